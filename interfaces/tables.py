@@ -108,8 +108,7 @@ def _delimiter(text: str) -> str:
 
 
 def _tidy(cell: str) -> str:
-    cell = cell.strip(_INVISIBLE)
-    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell, 1) else cell
+    return _unquoted(cell.strip(_INVISIBLE))
 
 
 def _filled(row: list[str]) -> int:
@@ -177,6 +176,20 @@ def write_table(path: Path, table: pd.DataFrame) -> Path:
     with replacing(path) as partial:
         safe.to_csv(partial, sep="\t", na_rep="n/a", index=False, float_format="%.9g")
     return path
+
+
+def read_written_table(path: Path | str, text: Collection[str] = ()) -> pd.DataFrame:
+    """Undo `write_table`, quickly: for our own files, which need none of `read_table`'s care."""
+    table = pd.read_csv(
+        path, sep="\t", dtype=dict.fromkeys(text, str), na_values=["n/a"], keep_default_na=False
+    ).rename(columns=_unquoted)
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        table[name] = table[name].map(_unquoted, na_action="ignore")
+    return table
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell, 1) else cell
 
 
 def _inert(cell: object) -> object:
