@@ -129,7 +129,8 @@ def init_timeseries_run_wf(*, table: Path, name: str = "run", **inputs: Any) -> 
     """One table of region signals; `inputs` are the others of `ImportTimeseries`."""
     methods = (
         "Connectivity was Fisher's z of the Pearson correlation between imported region time"
-        " series, which were not denoised again, averaged over a session's runs. "
+        " series, which were not denoised again, without any volumes that XCP-D censored,"
+        " averaged over a session's runs. "
     )
     workflow = single_node_wf(name, ImportTimeseries(**inputs), ["table"], methods)
     workflow.inputs.inputnode.table = str(table)

@@ -1,5 +1,6 @@
 """Reading the tables of fMRIPrep, XCP-D and DPABI."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +16,14 @@ from neurosieve.methods.rest.motion import PARAMETERS
 from neurosieve.methods.rest.regions import check_region_count
 from neurosieve.methods.rest.settings import RestSettings
 
+_FD = "framewise_displacement"
+_HASH = re.compile(r"_hash-[0-9A-Za-z+]+$")
+_SAVED_NUMBER = re.compile(rb"-?\d\.\d+e|nan\b")
+
 
 def read_motion(confounds: Path, volumes: int) -> Array:
     """The six motion parameters in fMRIPrep's confounds."""
-    motion = _numbers(confounds, PARAMETERS)
+    motion = _numbers(_named(confounds), PARAMETERS, confounds)
     if len(motion) != volumes or not np.isfinite(motion).all():
         raise InputError(
             f"{confounds.name} has {np.isfinite(motion).all(axis=1).sum()} complete rows of motion"
@@ -28,18 +33,32 @@ def read_motion(confounds: Path, volumes: int) -> Array:
 
 
 def read_mean_fd(motion: Path) -> float:
-    """The mean framewise displacement in XCP-D's motion table; the first volume has none."""
-    return float(np.nanmean(_numbers(motion, ("framewise_displacement",))[1:]))
+    """From DPABI's FD_Power, or XCP-D's motion table; the first volume has none.
+
+    Where XCP-D filtered breathing out of the motion, that is what counts, as in its own censoring.
+    """
+    if motion.suffix == ".txt":
+        return float(np.nanmean(_nameless(motion)[1:]))
+    table = _named(motion)
+    column = f"{_FD}_filtered" if f"{_FD}_filtered" in table else _FD
+    return float(np.nanmean(_numbers(table, (column,), motion)[1:]))
 
 
-def read_region_signals(path: Path, settings: RestSettings) -> pd.DataFrame:
-    """Volumes x regions, from XCP-D's TSV or from DPABI's nameless .txt or .mat.
+def read_region_signals(
+    path: Path, settings: RestSettings, outliers: Path | None = None
+) -> pd.DataFrame:
+    """Volumes x regions, from XCP-D's TSV or from DPABI's .txt or .mat, without `outliers`.
 
     Nameless columns take the names of the atlas that has as many regions. A region that is
     missing at any volume is missing throughout.
     """
-    named = path.suffix == ".tsv"
-    signals = read_table(path) if named else pd.DataFrame(_dpabi_signals(path))
+    named = _has_header(path)
+    signals = _named(path) if named else pd.DataFrame(_nameless(path))
+    if outliers is not None:
+        censored = _numbers(_named(outliers), (_FD,), outliers)[:, 0] > 0
+        # XCP-D either cut these volumes out already, or filled them by interpolation.
+        if len(censored) == len(signals):
+            signals = signals[~censored]
     if settings.timeseries_columns:
         first, last = settings.timeseries_columns
         if not first < last <= signals.shape[1]:
@@ -61,17 +80,27 @@ def read_region_signals(path: Path, settings: RestSettings) -> pd.DataFrame:
     return signals
 
 
-def _dpabi_signals(path: Path) -> Array:
+def _has_header(path: Path) -> bool:
+    """XCP-D's early releases wrote bare numbers."""
+    return path.suffix == ".tsv" and not _SAVED_NUMBER.match(path.read_bytes())
+
+
+def _named(path: Path) -> pd.DataFrame:
+    """XCP-D can add the hash of its configuration to every column's name."""
+    return read_table(path).rename(columns=lambda name: _HASH.sub("", name))
+
+
+def _nameless(path: Path) -> Array:
     try:
         if path.suffix == ".mat":
             return np.asarray(loadmat(path)["ROISignals"], dtype=float)
         return np.loadtxt(path, ndmin=2)
     except (OSError, KeyError, ValueError, NotImplementedError, MatReadError) as error:
-        raise InputError(f"{path.name} does not hold DPABI's ROISignals ({error}).") from error
+        raise InputError(f"{path.name} does not hold a table of signals ({error}).") from error
 
 
-def _numbers(path: Path, columns: tuple[str, ...]) -> Array:
-    table = read_table(path).select_dtypes("number")
+def _numbers(table: pd.DataFrame, columns: tuple[str, ...], path: Path) -> Array:
+    table = table.select_dtypes("number")
     if absent := [column for column in columns if column not in table]:
         raise InputError(f"{path.name} has no numbers for {listed(absent)}.")
     return table[list(columns)].to_numpy(float)

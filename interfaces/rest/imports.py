@@ -57,7 +57,8 @@ class ImportFmriprep(SimpleInterface):
 
 class _TimeseriesInputs(TraitedSpec):
     table = File(exists=True, mandatory=True)
-    motion = File(exists=True, desc="XCP-D's motion table")
+    motion = File(exists=True, desc="XCP-D's motion table, or DPABI's FD")
+    outliers = File(exists=True, desc="the volumes that XCP-D censors")
     atlas = traits.Str(mandatory=True)
     settings = traits.Instance(RestSettings, mandatory=True)
     store = traits.Instance(Store, mandatory=True)
@@ -71,7 +72,8 @@ class ImportTimeseries(SimpleInterface):
 
     def _run_interface(self, runtime: Any) -> Any:
         inputs = self.inputs
-        signals = read_region_signals(Path(inputs.table), inputs.settings)
+        outliers = Path(inputs.outliers) if isdefined(inputs.outliers) else None
+        signals = read_region_signals(Path(inputs.table), inputs.settings, outliers)
         quality = {"mean_fd": read_mean_fd(Path(inputs.motion))} if isdefined(inputs.motion) else {}
         summary = {
             "name": Path(inputs.table).name,

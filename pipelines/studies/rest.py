@@ -5,6 +5,8 @@ from typing import Any
 from neurosieve.interfaces.spm.runtime import find_spm
 from neurosieve.methods.resources import atlas_or_aal
 from neurosieve.methods.rest.regions import check_region_count
+from neurosieve.methods.rest.settings import RestSettings
+from neurosieve.pipelines.inputs.dataset import Dataset
 from neurosieve.pipelines.stages.stage import Job, Stage
 from neurosieve.pipelines.studies.anat import segment_stage
 from neurosieve.pipelines.studies.common import (
@@ -18,7 +20,8 @@ from neurosieve.pipelines.studies.common import (
 from neurosieve.pipelines.studies.context import Context
 from neurosieve.pipelines.studies.findings import group_maps_stage
 from neurosieve.pipelines.studies.rest_response import response_stages
-from neurosieve.pipelines.studies.rest_runs import RawRuns, TimeseriesRuns, find_runs
+from neurosieve.pipelines.studies.rest_runs import FmriprepRuns, RawRuns
+from neurosieve.pipelines.studies.rest_timeseries import TimeseriesRuns, find_timeseries
 
 _UNITS = "fc: Fisher's z; reho and falff: the region's mean z-score"
 
@@ -48,6 +51,14 @@ def plan(context: Context) -> list[Stage]:
         _motion_stage(context, matrices),
     ]
     return [report_stage(context, list(analyses.values()), findings)]
+
+
+def find_runs(settings: RestSettings, dataset: Dataset) -> RawRuns:
+    if settings.fmriprep is not None:
+        return FmriprepRuns(settings, dataset, settings.fmriprep)
+    if settings.timeseries is not None:
+        return find_timeseries(settings, dataset, settings.timeseries)
+    return RawRuns(settings, dataset)
 
 
 def session_stage(context: Context, finder: RawRuns) -> Stage:

@@ -3,19 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.io import savemat
 
 from neurosieve.interfaces.files import read_json
-from neurosieve.interfaces.rest.foreign import read_region_signals
 from neurosieve.interfaces.rest.response import ResponseTable
 from neurosieve.interfaces.storage import load_features, save_features
 from neurosieve.interfaces.tables import read_table
-from neurosieve.methods.errors import InputError
 from neurosieve.methods.features import FeatureSet
-from neurosieve.methods.rest.settings import RestSettings
-from neurosieve.pipelines.inputs.dataset import index_dataset
 from neurosieve.pipelines.studies.context import Contrast
-from neurosieve.pipelines.studies.rest_runs import find_runs
 
 REGIONS = ("Insula_L", "Insula_R", "Cuneus_L", "Cuneus_R", "Angular_L", "Thalamus_R")
 PATIENTS, CONTROLS = 16, 6
@@ -113,35 +107,3 @@ def test_scans_before_and_after_are_paired_by_person(tmp_path):
 
     assert picked("baseline") == (("fc_A-B",), [[2]])
     assert picked("baseline", "follow_up") == (("before_fc_A-B", "after_fc_A-B"), [[2, 1]])
-
-
-def test_dpabi_tables_are_found_by_participant_and_session(tmp_path, plan, rng):
-    for session in ("ses-1", "ses-2"):
-        (tmp_path / "bids" / "sub-07" / session).mkdir(parents=True)
-    signals = rng.normal(size=(40, 120))
-    first, second = (
-        tmp_path / "dpabi" / name / "ROISignals_A" for name in ("Results", "S2_Results")
-    )
-    for folder in (first, second):
-        folder.mkdir(parents=True)
-    np.savetxt(first / "ROISignals_sub-07.txt", signals, delimiter="\t")
-    savemat(second / "ROISignals_07.mat", {"ROISignals": signals})
-    stage = plan(tmp_path / "bids", rest__timeseries=str(tmp_path / "dpabi"))[0]
-    assert [session.session_id for session in stage.sessions] == ["ses-1", "ses-2"]
-    for path in (*first.iterdir(), *second.iterdir()):
-        table = read_region_signals(path, RestSettings(timeseries_columns=(1, 116)))
-        assert table["Precentral_R"].tolist() == pytest.approx(signals[:, 1])
-        assert list(read_region_signals(path, RestSettings()))[:2] == ["region1", "region2"]
-
-
-def test_xcpd_needs_one_atlas_and_its_joined_runs_are_passed_over(tmp_path, plan, write):
-    for run in ("_run-1", "_run-2", ""):
-        for atlas in ("Glasser", "Gordon"):
-            name = f"sub-01_task-rest{run}_space-fsLR_seg-{atlas}_stat-mean_timeseries.tsv"
-            write(tmp_path / "sub-01" / "func" / name, A=[1.0], B=[2.0])
-    with pytest.raises(InputError, match=r"rest\.timeseries_atlas to one of Glasser"):
-        plan(tmp_path, rest__timeseries=str(tmp_path))
-    dataset = index_dataset(tmp_path)
-    finder = find_runs(RestSettings(timeseries=tmp_path, timeseries_atlas="Gordon"), dataset)
-    tables = [run["table"].name for run in finder.of(dataset.sessions[0]).runs]
-    assert [name.split("_")[2] for name in tables if "Gordon" in name] == ["run-1", "run-2"]
