@@ -5,10 +5,11 @@ from pathlib import Path
 
 from neurosieve.interfaces.learning.analysis import Analysis, run_analysis
 from neurosieve.interfaces.learning.inputs import read_inputs
-from neurosieve.interfaces.learning.reading import read_result_table, read_results
+from neurosieve.interfaces.learning.reading import read_results
 from neurosieve.interfaces.learning.results import RESULT_ENTRIES
 from neurosieve.interfaces.learning.sections import summary_lines
 from neurosieve.interfaces.reports.page import SIMULATED
+from neurosieve.interfaces.tables import read_written_table
 from neurosieve.methods.errors import listed
 from neurosieve.methods.validation.settings import LearningSettings
 from neurosieve.pipelines.console import progress, say
@@ -77,6 +78,6 @@ def _summarise(folder: Path) -> None:
     for line in (*results["notes"], *summary_lines(results)):
         say(line)
     if "comparison" in results:
-        table = read_result_table(folder / "tables" / "comparison.tsv")
+        table = read_written_table(folder / "tables" / "comparison.tsv")
         say(table.to_string(index=False, float_format="{:.3f}".format))
     say(f"Report: {folder / 'report.html'}")

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from neurosieve.interfaces.files import replacing
-from neurosieve.methods import learning, stats, validation
+from neurosieve.methods import stats, validation
 from neurosieve.methods.images import Array
+from neurosieve.methods.learning import core
 from neurosieve.methods.validation.trial import Arrays, Trial
 
 # These say how many pieces there are, or how they are summed up, but change no piece.
@@ -60,6 +61,6 @@ def _arrays(trial: Trial) -> list[Array]:
 
 @cache
 def _code() -> bytes:
-    folders = [Path(package.__path__[0]) for package in (learning, stats, validation)]
+    folders = [Path(package.__path__[0]) for package in (core, stats, validation)]
     sources = [path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py"))]
     return b"\0".join([version("neurosieve").encode(), *sources])

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from neurosieve.interfaces.files import replacing, require_format
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.features import VoxelLayout
+from neurosieve.methods.learning.core.base import Learner
 from neurosieve.methods.validation.adjustment import Adjustment
 from neurosieve.methods.validation.combat import ComBat
 from neurosieve.methods.validation.models import named_estimator
@@ -64,7 +64,7 @@ def _stored(value: Any, arrays: Arrays) -> Any:
     if isinstance(value, np.ndarray):
         arrays[name := f"array{len(arrays)}"] = value
         return {"array": name}
-    if isinstance(value, BaseEstimator):
+    if isinstance(value, Learner):
         return {"estimator": type(value).__name__, "items": items(vars(value))}
     if dataclasses.is_dataclass(value):
         return {"type": type(value).__name__, "items": items(vars(value))}

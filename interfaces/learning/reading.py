@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from neurosieve.interfaces.files import read_json, require_format
+from neurosieve.interfaces.tables import read_written_table
 
 FORMAT_VERSION = 1
 METRIC_NAMES = {
@@ -28,19 +29,9 @@ def read_results(folder: Path) -> dict[str, Any]:
     return results
 
 
-def read_result_table(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame:
-    """One of the folder's tables, without the quotes that keep spreadsheets from running text."""
-    table = pd.read_csv(
-        path, sep="\t", dtype=dict.fromkeys(text, str), na_values=["n/a"], keep_default_na=False
-    )
-    quoted = r"^'(?=\s*[=+\-@].)"
-    table.columns = table.columns.str.replace(quoted, "", regex=True)
-    return table.replace(quoted, "", regex=True)
-
-
 def read_predictions(folder: Path) -> pd.DataFrame:
     labels = ("truth", "predicted") if read_results(folder)["positive"] else ()
-    return read_result_table(folder / "predictions.tsv", ("participant_id", "session_id", *labels))
+    return read_written_table(folder / "predictions.tsv", ("participant_id", "session_id", *labels))
 
 
 def comparison_table(folders: Mapping[str, Path]) -> pd.DataFrame:

@@ -10,11 +10,11 @@ from neurosieve.interfaces.learning.methods_text import describe_folds
 from neurosieve.interfaces.learning.reading import (
     METRIC_NAMES,
     comparison_table,
-    read_result_table,
     read_results,
 )
 from neurosieve.interfaces.learning.stability import SHOWN
 from neurosieve.interfaces.reports.page import SIMULATED, Link, Notice, Picture, Section, Table
+from neurosieve.interfaces.tables import read_written_table
 from neurosieve.methods.errors import listed
 
 Results = Mapping[str, Any]
@@ -101,7 +101,7 @@ def _cohort(folder: Path, results: Results) -> Blocks:
     left_out = f"{len(excluded)} were left out" if len(excluded) else "Nobody was left out"
     blocks: Blocks = [f"{results['n']} people were analysed{scans}. {left_out}.", *results["notes"]]
     if (path := folder / "tables" / "cohort.tsv").exists():
-        blocks.append(Table(read_result_table(path), "Mean (SD), or counts."))
+        blocks.append(Table(read_written_table(path), "Mean (SD), or counts."))
     if len(excluded):
         who = excluded.drop(columns="reason").apply(lambda ids: " ".join(ids.dropna()), axis=1)
         by_reason = who.groupby(excluded["reason"], sort=False).agg(["size", ", ".join])

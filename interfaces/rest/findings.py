@@ -7,12 +7,11 @@ import pandas as pd
 from nipype.interfaces.base import File, SimpleInterface, TraitedSpec, traits
 
 from neurosieve.interfaces.learning.brain import regions_named, save_regions
-from neurosieve.interfaces.learning.reading import read_result_table
 from neurosieve.interfaces.reports.page import Picture, Section, Table
 from neurosieve.interfaces.reports.stored import save_sections
 from neurosieve.interfaces.rest.cohort import SectionsOutputs
 from neurosieve.interfaces.storage import load_features
-from neurosieve.interfaces.tables import write_table
+from neurosieve.interfaces.tables import read_written_table, write_table
 from neurosieve.methods.resources import atlas_or_aal
 from neurosieve.methods.rest.networks import anatomical_name, network_of, weight_by_network
 
@@ -87,7 +86,7 @@ class ImportantFeatures(SimpleInterface):
 
 def _ranked(path: Path, regions: tuple[str, ...]) -> pd.DataFrame:
     """The features that any fold used, the most important first, with their regions."""
-    table = read_result_table(path, ("feature",))
+    table = read_written_table(path, ("feature",))
     table = table[table["weight"] > 0].sort_values("weight", ascending=False, kind="stable")
     parts = table["feature"].str.extract(r"^(?:(before|after)_)?(fc|reho|falff)_(.*)$")
     return table.assign(

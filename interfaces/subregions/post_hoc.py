@@ -9,11 +9,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from nipype.interfaces.base import File, traits
 
-from neurosieve.interfaces.learning.reading import read_result_table
 from neurosieve.interfaces.reports.page import Notice, Picture, Table
 from neurosieve.interfaces.stats.findings import Blocks, Findings, FindingsInputs
 from neurosieve.interfaces.stats.groups import Groups
-from neurosieve.interfaces.tables import write_table
+from neurosieve.interfaces.tables import read_written_table, write_table
 from neurosieve.methods.stats.tables import compare_columns
 from neurosieve.methods.subregions.post_hoc import choose_subtype, compare_subtypes, correlations
 from neurosieve.methods.subregions.settings import PostHocSettings
@@ -38,7 +37,7 @@ class PostHoc(Findings):
     def _test(self, groups: Groups, scratch: Path) -> tuple[Blocks, pd.DataFrame, dict[str, Any]]:
         folder, names = self.inputs.output_dir, list(groups.features.names)
         ranking = Path(self.inputs.results).parent / "tables" / "features.tsv"
-        weights = read_result_table(ranking, text=("feature",))
+        weights = read_written_table(ranking, text=("feature",))
         used = weights[(weights["selected"] > 0) & weights["feature"].isin(names)]
         heaviest = used.head(self.inputs.post_hoc.features)
         features = pd.DataFrame(groups.features.values, columns=names)[heaviest["feature"]]

@@ -6,8 +6,6 @@ from functools import reduce
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from neurosieve.methods.errors import InputError, listed
 from neurosieve.methods.features import FeatureSet
@@ -161,7 +159,9 @@ def _people(rows: pd.DataFrame, features: FeatureSet) -> tuple[Array, list[str]]
             copies.append((first, index))
     if not copies:
         return people, []
-    links = coo_array((np.ones(len(copies)), people[np.array(copies).T]), (people.max() + 1,) * 2)
+    for first, second in copies:
+        kept, merged = sorted(people[[first, second]])
+        people[people == merged] = kept
     pairs = listed(f"{ids[first]} and {ids[second]}" for first, second in copies)
     note = f"These have identical features, and were kept in one fold: {pairs}."
-    return connected_components(links, directed=False)[1][people], [note]
+    return pd.factorize(people)[0], [note]

@@ -4,10 +4,10 @@ Scores are repeats x rows, and a metric is the mean over the repeats. Intervals 
 rows or repeats.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import brentq
 
 from neurosieve.methods.images import Array
 
@@ -15,6 +15,7 @@ Interval = tuple[float, float]
 
 _Z = 1.959964
 _RESAMPLES = 2000
+_STEPS = 2**40
 
 
 def measure(target: Array, scores: Array, continuous: bool) -> dict[str, float]:
@@ -90,13 +91,16 @@ def intervals(
 def _score_interval(estimate: float, variance: Callable[[float], float]) -> Interval:
     """The true values from which the estimate is 1.96 standard errors away (Wilson 1927)."""
 
-    def limit(sign: int) -> float:
-        end, near = (1 + sign) / 2, estimate + sign * 1e-9
-        if abs(estimate - end) < 1e-8:
-            return end
-        return float(brentq(lambda x: abs(x - estimate) - _Z * np.sqrt(variance(x)), near, end))
+    def limit(end: int) -> float:
+        def value(step: int) -> float:
+            return estimate + (end - estimate) * step / _STEPS
 
-    return limit(-1), limit(1)
+        def too_far(step: int) -> bool:
+            return (value(step) - estimate) ** 2 > _Z**2 * variance(value(step))
+
+        return value(bisect_left(range(_STEPS), True, key=too_far))
+
+    return limit(0), limit(1)
 
 
 def gain(

@@ -3,11 +3,11 @@
 import inspect
 from dataclasses import dataclass, field
 from functools import cache
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
-from neurosieve.methods import learning
 from neurosieve.methods.errors import InputError, listed
+from neurosieve.methods.learning import core
 from neurosieve.methods.validation.settings import LearningSettings, ModelName
 
 
@@ -16,6 +16,7 @@ class Model:
     description: str
     """For the methods paragraph; {} is the model that it selects for."""
     classifier: str
+    """As module:class, in `learning.core`. Only the model in use is imported."""
     regressor: str | None = None
     selects_for: ModelName | None = None
     arguments: dict[str, Any] = field(default_factory=dict)
@@ -27,7 +28,13 @@ class Model:
 def _sequential(description: str, direction: str, floating: bool) -> Model:
     arguments = {"direction": direction, "floating": floating}
     return Model(
-        f"{{}} on features chosen by {description}", "SequentialSVM", None, "svm", arguments, 64, 50
+        f"{{}} on features chosen by {description}",
+        "sequential:SequentialSVM",
+        None,
+        "svm",
+        arguments,
+        64,
+        50,
     )
 
 
@@ -35,7 +42,7 @@ def _filter(description: str, criterion: str) -> Model:
     arguments = {"criterion": criterion}
     return Model(
         f"{{}} on features filtered by {description}",
-        "FilterSVM",
+        "filters:FilterSVM",
         None,
         "svm",
         arguments,
@@ -53,39 +60,47 @@ MODELS: dict[ModelName, Model] = {
     "fdr-svm": _filter("a t-test's false discovery rate", "fdr"),
     "fscore-svm": _filter("F-score", "fscore"),
     "gini-svm": _filter("Gini importance", "gini"),
-    "svm": Model("a linear support vector machine", "LinearSVM", "LinearSVR"),
+    "svm": Model("a linear support vector machine", "svm:LinearSVM", "linear:LinearSVR"),
     "svm-rfe": Model(
         "{} with recursive feature elimination (Guyon et al. 2002)",
-        "SVMRFE",
+        "svm_rfe:SVMRFE",
         selects_for="svm",
         widest=4096,
         screened_to=2048,
     ),
     "rfe-rf": Model(
         "{} with recursive feature elimination",
-        "ForestRFE",
-        "ForestRFERegressor",
+        "forest:ForestRFE",
+        "forest:ForestRFERegressor",
         selects_for="rf",
         widest=1024,
         screened_to=500,
     ),
     "rf": Model(
         "a random forest (Breiman 2001)",
-        "Forest",
-        "ForestRegressor",
+        "forest:Forest",
+        "forest:ForestRegressor",
         widest=10_000,
         screened_to=2000,
     ),
-    "knn": Model("k nearest neighbours", "KNN", "KNNRegressor", widest=10_000, screened_to=2000),
-    "fnn": Model("a feed-forward neural network", "FeedForward", widest=200, screened_to=100),
+    "knn": Model(
+        "k nearest neighbours",
+        "neighbours:KNN",
+        "neighbours:KNNRegressor",
+        widest=10_000,
+        screened_to=2000,
+    ),
+    "fnn": Model(
+        "a feed-forward neural network", "network:FeedForward", widest=200, screened_to=100
+    ),
     "ga-ann": Model(
         "{} on features chosen by a genetic search",
-        "GeneticMLP",
+        "network:GeneticMLP",
         selects_for="fnn",
         widest=200,
         screened_to=100,
     ),
-    "linear": Model("a linear model with a ridge penalty", "Ridge", "RidgeRegressor"),
+    "linear": Model("a linear model with a ridge penalty", "linear:Ridge", "linear:RidgeRegressor"),
 }
 
 
@@ -96,20 +111,20 @@ def describe_model(name: ModelName) -> str:
 
 @cache
 def estimator_class(name: ModelName, continuous: bool) -> Any:
-    class_name = MODELS[name].regressor if continuous else MODELS[name].classifier
-    if class_name is None:
+    place = MODELS[name].regressor if continuous else MODELS[name].classifier
+    if place is None:
         able = listed(name for name, model in MODELS.items() if model.regressor)
         raise InputError(f"{name} is a classifier. For a continuous target, choose from {able}.")
-    return named_estimator(class_name)
+    return resolve_name(f"{core.__name__}.{place}")
 
 
 def named_estimator(class_name: str) -> Any:
     """One of the models' classes, and never anything else that a file might name."""
-    if class_name in learning.__all__:
-        return getattr(learning, class_name)
-    if not any(class_name in (model.classifier, model.regressor) for model in MODELS.values()):
-        raise KeyError(class_name)
-    return getattr(import_module("neurosieve.methods.validation.comparators"), class_name)
+    for name, model in MODELS.items():
+        for continuous, place in ((False, model.classifier), (True, model.regressor)):
+            if place and place.endswith(f":{class_name}"):
+                return estimator_class(name, continuous)
+    raise KeyError(class_name)
 
 
 @cache

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy.optimize import nnls
 
 from neurosieve.methods.images import Array
-from neurosieve.methods.learning.base import Estimator
+from neurosieve.methods.learning.core.base import Learner
 from neurosieve.methods.stats.glm import FoldGLM
 from neurosieve.methods.validation.adjustment import Adjustment, fit_adjustment
 from neurosieve.methods.validation.models import build_estimator
@@ -42,7 +41,7 @@ class Preparation:
 @dataclass(frozen=True)
 class Branch:
     preparation: Preparation
-    estimator: Estimator
+    estimator: Learner
 
     def score(self, sample: Sample, index: int, rows: Array) -> Array:
         return self.estimator.score_clean(self.preparation.apply(sample, index, rows))
@@ -124,6 +123,8 @@ class Trainer:
 
     def _stack(self, target: Array, train: Array, seed: int) -> tuple[Array, float]:
         """Non-negative least squares on the branches' scores in inner folds (Breiman 1996)."""
+        from scipy.optimize import nnls  # Slow to load, and only fused sets need it.
+
         sets = len(self.screens)
         equal = np.full(sets, 1 / sets), 0.0
         rng = np.random.default_rng(seed)

@@ -25,14 +25,15 @@ def run_as_published(
     model = build_estimator(settings, sample.continuous, seed)
     subsets = [np.ones(inputs.shape[1], dtype=bool)]
     if plain := MODELS[settings.model].selects_for:
-        selector, options = model, model.get_params()
+        selector, options = model, dict(vars(model))
         if options.get("n_features_to_select", 1) is None:
             # Elimination ranks every feature, and the size that validates best is reported.
-            ranking = selector.set_params(n_features_to_select=1).fit(inputs, target).ranking_
+            selector.n_features_to_select = 1
+            ranking = selector.fit_clean(inputs, target).ranking_
             sizes = np.unique(np.geomspace(1, ranking.max(), SUBSET_SIZES).round())
             subsets = [ranking <= size for size in sizes]
         else:
-            subsets = [selector.fit(inputs, target).support_]
+            subsets = [selector.fit_clean(inputs, target).support_]
         options["C"] = getattr(selector, "C_", None)
         alone = settings.model_copy(update={"model": plain, "model_options": options})
         model = build_estimator(alone, sample.continuous, seed)

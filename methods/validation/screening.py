@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neurosieve.methods.features import FeatureSet
 from neurosieve.methods.images import Array
 from neurosieve.methods.stats.glm import Fit, fdr
-from neurosieve.methods.stats.screening import Clusters, ClusterScreen
 from neurosieve.methods.validation.models import MODELS
 from neurosieve.methods.validation.settings import LearningSettings
+
+# Clusters need Numba and scipy.ndimage, so only voxel sets import them.
+if TYPE_CHECKING:
+    from neurosieve.methods.stats.screening import ClusterScreen
 
 
 def column_count(features: FeatureSet) -> int:
@@ -34,6 +38,8 @@ class Selection:
 
     def read(self, values: Array, rows: Array) -> Array:
         if self.starts is not None:
+            from neurosieve.methods.stats.screening import Clusters
+
             return Clusters(self.columns, self.starts).means(values, rows)
         if len(self.columns) == values.shape[1]:
             return values[rows].astype(float, copy=False)
@@ -80,7 +86,9 @@ class Screen:
         return Selection(np.flatnonzero(passing))
 
     @cached_property
-    def _cluster_screen(self) -> ClusterScreen:
+    def _cluster_screen(self) -> "ClusterScreen":
+        from neurosieve.methods.stats.screening import ClusterScreen
+
         assert self._layout is not None
         return ClusterScreen(
             self._layout,

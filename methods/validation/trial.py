@@ -7,7 +7,6 @@ from math import ceil
 from typing import Protocol
 
 import numpy as np
-from sklearn import config_context
 
 from neurosieve.methods.images import Array
 from neurosieve.methods.validation.procedure import Procedure, Trainer
@@ -120,23 +119,22 @@ class Piece:
         sample, settings = self.trial.sample, self.trial.settings
         trainer = Trainer(sample, settings)
         arrays: Arrays = {}
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            for draw in self.draws:
-                target, assignment = self.trial.draw(draw)
-                if self.trial.as_published:
-                    seed = fitting_seed(settings.seed, draw, 0)
-                    scores, selected = run_as_published(trainer, target, assignment, seed)
-                    arrays["selected"] = np.array(selected)
-                else:
-                    scores, tally = np.empty(assignment.shape), _Tally(trainer)
-                    for fold in self.folds:
-                        train, test = train_and_test(sample, assignment, fold)
-                        fitted = trainer.fit(target, train, fitting_seed(settings.seed, draw, fold))
-                        scores[assignment == fold] = fitted.score(sample, test)
-                        if draw == 0:
-                            tally.add(fitted)
-                    arrays |= tally.arrays()
-                arrays[f"scores{draw}"] = scores[self.covers(assignment)]
+        for draw in self.draws:
+            target, assignment = self.trial.draw(draw)
+            if self.trial.as_published:
+                seed = fitting_seed(settings.seed, draw, 0)
+                scores, selected = run_as_published(trainer, target, assignment, seed)
+                arrays["selected"] = np.array(selected)
+            else:
+                scores, tally = np.empty(assignment.shape), _Tally(trainer)
+                for fold in self.folds:
+                    train, test = train_and_test(sample, assignment, fold)
+                    fitted = trainer.fit(target, train, fitting_seed(settings.seed, draw, fold))
+                    scores[assignment == fold] = fitted.score(sample, test)
+                    if draw == 0:
+                        tally.add(fitted)
+                arrays |= tally.arrays()
+            arrays[f"scores{draw}"] = scores[self.covers(assignment)]
         return arrays
 
 

@@ -6,7 +6,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.learning import Forest, ForestRegressor, ForestRFE, ForestRFERegressor
-from neurosieve.methods.learning.forest_splits import (
+from neurosieve.methods.learning.core.forest_splits import (
     LANES,
     Room,
     best_split,

@@ -4,8 +4,8 @@ from scipy.optimize import approx_fprime
 
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.learning import FeedForward, GeneticMLP
-from neurosieve.methods.learning.genetic_search import GeneticSearch
-from neurosieve.methods.learning.network_training import (
+from neurosieve.methods.learning.core.genetic_search import GeneticSearch
+from neurosieve.methods.learning.core.network_training import (
     effective_parameters,
     forward,
     initial_weights,

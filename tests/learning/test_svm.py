@@ -5,8 +5,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.learning import LinearSVM
-from neurosieve.methods.learning.svm_basis import Dual
-from neurosieve.methods.learning.svm_solver import solve
+from neurosieve.methods.learning.core.svm_basis import Dual
+from neurosieve.methods.learning.core.svm_solver import solve
 
 WEIGHTS = [None, "balanced", {1: 1.3}]
 

@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.learning import SVMRFE, FilterSVM, LinearSVM, SequentialSVM
-from neurosieve.methods.learning.filters import f_score
+from neurosieve.methods.learning.core.filters import f_score
 
 
 def plain_search(error, n_features, forward, floating, stop_on_tie):

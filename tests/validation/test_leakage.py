@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.base import BaseEstimator
 
+from neurosieve.methods.learning.core.base import Learner
 from neurosieve.methods.validation.cohort import make_cohort
 from neurosieve.methods.validation.models import MODELS
 from neurosieve.methods.validation.procedure import Trainer
@@ -47,7 +47,7 @@ HELD_OUT = np.array([4, 5, 17])
 
 def state(fitted):
     """Every number that a fitted procedure holds."""
-    if dataclasses.is_dataclass(fitted) or isinstance(fitted, BaseEstimator):
+    if dataclasses.is_dataclass(fitted) or isinstance(fitted, Learner):
         return state(list(vars(fitted).values()))
     if isinstance(fitted, list | tuple):
         return np.concatenate([[], *map(state, fitted)])

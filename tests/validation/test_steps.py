@@ -7,13 +7,10 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
-from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
-from sklearn.svm import SVC, SVR
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.svm import SVC
 
-from neurosieve.methods.validation import comparators
 from neurosieve.methods.validation.cohort import make_cohort
 from neurosieve.methods.validation.combat import fit_combat
 from neurosieve.methods.validation.procedure import Trainer
@@ -122,20 +119,3 @@ def test_tangent_space_takes_singular_matrices_and_missing_regions():
     matrices[0, 2], matrices[0, :, 2], matrices[:, 7], matrices[:, :, 7] = (np.nan,) * 4
     flat = matrices.reshape(10, -1)
     assert np.abs(fit_tangent(flat).apply(flat)).max() < 5
-
-
-def test_the_regressors_are_scikit_learns(simulate):
-    features = simulate()
-    X, y = features.values + 3, features.rows["score"].to_numpy()
-    ours = comparators.KNNRegressor().fit(X[:30], y[:30]).predict(X[30:])
-    np.testing.assert_allclose(ours, KNeighborsRegressor().fit(X[:30], y[:30]).predict(X[30:]))
-    scaled = X / np.sqrt(X.var(axis=0).sum())
-    peer = SVR(kernel="linear").fit(scaled, stats.zscore(y)).predict(scaled) * y.std() + y.mean()
-    np.testing.assert_allclose(comparators.LinearSVR().fit(X, y).predict(X), peer, atol=0.01)
-    assert comparators.LinearSVR(C=(1e-4, 3)).fit(X, y).C_ == 3
-
-
-@pytest.mark.parametrize("name", ["Ridge", "RidgeRegressor", "LinearSVR", "KNNRegressor"])
-def test_the_comparators_are_scikit_learn_estimators(name):
-    checks = check_estimator(getattr(comparators, name)(), on_skip=None, on_fail=None)
-    assert [check["check_name"] for check in checks if check["status"] == "failed"] == []

@@ -7,8 +7,8 @@ only once the optimality conditions hold on residuals recomputed from the Gram m
 import numpy as np
 
 from neurosieve.methods.errors import InputError
-from neurosieve.methods.learning.base import kernel
-from neurosieve.methods.learning.svm_basis import (
+from neurosieve.methods.learning.core.compiler import kernel
+from neurosieve.methods.learning.core.svm_basis import (
     Dual,
     aim,
     aim_at,

@@ -7,7 +7,7 @@ The normal equations are solved over the weights or over the subjects, whichever
 
 import numpy as np
 
-from neurosieve.methods.learning.base import kernel
+from neurosieve.methods.learning.core.compiler import kernel
 
 WARM_UP = 3
 """Epochs before the decay is first estimated: untrained weights would be judged useless."""

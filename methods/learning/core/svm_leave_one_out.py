@@ -7,8 +7,8 @@ of optimal solutions, on which the subject's margin only shrinks, so a change of
 
 import numpy as np
 
-from neurosieve.methods.learning.base import kernel
-from neurosieve.methods.learning.svm_basis import (
+from neurosieve.methods.learning.core.compiler import kernel
+from neurosieve.methods.learning.core.svm_basis import (
     Dual,
     add_outer,
     change_feature,
@@ -16,7 +16,7 @@ from neurosieve.methods.learning.svm_basis import (
     leave,
     rebuild,
 )
-from neurosieve.methods.learning.svm_solver import (
+from neurosieve.methods.learning.core.svm_solver import (
     AT_BOUND,
     TOLERANCE,
     advance,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurosieve.methods.learning.base import kernel
+from neurosieve.methods.learning.core.compiler import kernel
 
 # A subject nearer than this to the basis's affine hull, in relative squared distance, lies in it.
 DEPENDENT = 1e-13

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from neurosieve.methods.learning.base import require_count
+from neurosieve.methods.learning.core.base import require_count
 
 
 def inner_folds(y: np.ndarray, cv: int, rng: np.random.Generator) -> list[np.ndarray]:

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from neurosieve.methods.learning.base import require, require_count, require_share
+from neurosieve.methods.learning.core.base import require, require_count, require_share
 
 FIRST_SIZE = 8
 """The most features that a member of the first generation has."""

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from numbers import Integral, Real
 
 import numpy as np
-from sklearn.base import is_classifier
 
-from neurosieve.methods.learning.base import Estimator, require
-from neurosieve.methods.learning.inner_folds import best_candidate, inner_folds
+from neurosieve.methods.learning.core.base import BinaryLearner, Learner, require
+from neurosieve.methods.learning.core.inner_folds import best_candidate, inner_folds
 
 SIZE_RATIO = 1.5
 """Between the subset sizes that compete. Nearer sizes differ by little but noise."""
@@ -21,7 +20,7 @@ def _as_count(name: str, value: float, n_features: int) -> int:
     return int(value) if whole else max(1, int(value * n_features))
 
 
-class Elimination(Estimator):
+class Elimination(Learner):
     step: float | None
     n_features_to_select: float | None
     cv: int
@@ -77,4 +76,4 @@ class Elimination(Estimator):
             return np.array([scores for _, scores in self._eliminate(X, y, train, stops, rng)])
 
         folds = inner_folds(y, self.cv, rng)
-        return stops[best_candidate(scores_of, y, folds, classes=is_classifier(self))]
+        return stops[best_candidate(scores_of, y, folds, classes=isinstance(self, BinaryLearner))]

@@ -12,9 +12,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
-from scipy.stats import rankdata
 
-from neurosieve.methods.learning.base import kernel
+from neurosieve.methods.learning.core.compiler import kernel
 
 LANES = 16
 LARGEST = 0xFFFF
@@ -27,7 +26,12 @@ TOP_TARGET = 2048
 def rank_columns(X: np.ndarray, train: np.ndarray) -> np.ndarray:
     """Features by subjects; equal values share a rank."""
     ranks = np.zeros(X.shape[::-1], np.uint16)
-    ranks[:, train] = rankdata(X[train].T, "dense", axis=1)
+    values = np.ascontiguousarray(X[train].T)
+    order = np.argsort(values, axis=1)
+    ordered = np.take_along_axis(values, order, axis=1)
+    dense = np.ones(values.shape, np.uint16)
+    np.greater(ordered[:, 1:], ordered[:, :-1], out=dense[:, 1:])
+    np.put_along_axis(ranks, train[order], dense.cumsum(axis=1, dtype=np.uint16), axis=1)
     return ranks
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosieve.methods.errors import InputError
-from neurosieve.methods.learning.base import kernel
-from neurosieve.methods.learning.forest_splits import (
+from neurosieve.methods.learning.core.compiler import kernel
+from neurosieve.methods.learning.core.forest_splits import (
     HEAVIEST,
     LANES,
     LARGEST,

@@ -1,0 +1,1 @@
+"""The algorithms, without scikit-learn, whose import takes longer than a small analysis."""
