@@ -1,0 +1,63 @@
+"""What an earlier release stored opens whole.
+
+Each archive here holds that release's files for 24 simulated people: a feature set of each kind,
+every model with the scores that it gave, a result, every setting, manifests and a submission.
+Add an archive whenever a format changes, and never rebuild an old one.
+"""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from neurosieve.interfaces.files import read_json
+from neurosieve.interfaces.learning.model_file import load_model
+from neurosieve.interfaces.learning.sections import result_sections
+from neurosieve.interfaces.participants import join_participants, read_participants
+from neurosieve.interfaces.reports.page import render_page
+from neurosieve.interfaces.storage import load_features
+from neurosieve.pipelines.cli import main
+from neurosieve.pipelines.options import flatten
+from neurosieve.pipelines.settings import load_study
+from neurosieve.pipelines.stages.manifest import read_manifest
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
+
+
+@pytest.fixture(scope="module", params=ARCHIVES, ids=lambda archive: archive.stem)
+def stored(request, tmp_path_factory):
+    shutil.unpack_archive(request.param, folder := tmp_path_factory.mktemp("stored"))
+    return folder
+
+
+def test_every_model_gives_the_scores_that_it_gave(stored):
+    people = read_participants(stored / "participants.tsv")
+    table, *fused = (
+        join_participants(load_features(stored / name), people)[0]
+        for name in ("table.tsv", "voxels.npy", "matrices.npy")
+    )
+    for name, scores in pd.read_table(stored / "scores.tsv").items():
+        model = load_model(stored / "models" / f"{name}.npz")
+        found = model.predict(fused if name == "fused" else [table]).iloc[:, -1]
+        np.testing.assert_allclose(found, scores, rtol=1e-5, atol=1e-6, err_msg=name)
+
+
+def test_a_result_still_makes_its_page(stored):
+    auc = read_json(stored / "result/results.json")["metrics"]["auc"]
+    assert f"AUC {auc:.2f}" in render_page("Result", result_sections(stored / "result"))
+
+
+def test_every_setting_is_still_taken(stored):
+    for preset, settings in read_json(stored / "settings.json").items():
+        del settings["preset"]
+        now = flatten(load_study(preset, settings).model_dump(mode="json"))
+        assert settings.items() <= now.items()
+
+
+def test_an_output_folder_still_tells_its_state(stored, capsys):
+    out = stored / "out"
+    assert read_manifest(out, "segment", "sub-01").outputs["gm"] == out / "sub-01/gm.nii.gz"
+    assert main(["status", str(out)]) == 1
+    assert "1 done, 1 failed" in capsys.readouterr().out
