@@ -9,7 +9,8 @@ import pandas as pd
 
 from neurosieve.interfaces.files import read_json, replacing, require_format, write_json
 from neurosieve.interfaces.participants import ID_COLUMNS
-from neurosieve.interfaces.tables import read_table, write_table
+from neurosieve.interfaces.tables import read_written_table, write_table
+from neurosieve.methods.errors import InputError
 from neurosieve.methods.features import FeatureSet, VoxelLayout
 from neurosieve.methods.images import Array, load, new_image
 
@@ -46,7 +47,10 @@ def load_features(path: Path | str) -> FeatureSet:
     require_format(sidecar.get("FormatVersion"), FORMAT_VERSION, path)
     rows = pd.DataFrame(sidecar["Rows"])
     if sidecar["Kind"] == "table":
-        table = read_table(path).drop(columns=list(ID_COLUMNS), errors="ignore")
+        table = read_written_table(path, ID_COLUMNS)
+        if table["participant_id"].tolist() != rows["participant_id"].tolist():
+            raise InputError(f"The rows of {path.name} are no longer those of its sidecar.")
+        table = table.drop(columns=list(ID_COLUMNS), errors="ignore")
         return FeatureSet(
             table.to_numpy(float), rows, tuple(table.columns), provenance=provenance_of(sidecar)
         )
@@ -89,5 +93,5 @@ def write_session_features(path: Path, names: Sequence[str], values: Array) -> P
 
 
 def read_session_features(path: Path | str) -> pd.Series:
-    table = read_table(Path(path), text_columns=["feature"])
+    table = read_written_table(path, text=["feature"])
     return pd.Series(table["value"].to_numpy(float), index=table["feature"])

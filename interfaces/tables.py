@@ -6,9 +6,9 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +67,7 @@ def _sheet_rows(path: Path) -> Rows:
         sheet = pd.read_excel(path, header=None, dtype=str, na_filter=False, engine="openpyxl")
     except _DAMAGED_WORKBOOK as error:
         raise InputError("it is not a whole xlsx workbook; save it as xlsx, CSV or TSV") from error
-    return [[_tidy(cell) for cell in row] for row in sheet.itertuples(index=False)]
+    return list(map(_tidy, sheet.itertuples(index=False)))
 
 
 def read_text(path: Path) -> str:
@@ -90,7 +90,7 @@ def _text_rows(path: Path) -> Rows:
         delimiter=delimiter,
         skipinitialspace=True,
     )
-    rows = [[_tidy(cell) for cell in row] for row in reader]
+    rows = list(map(_tidy, reader))
     if delimiter == "\t":
         # Editors trim the tabs at the end of a line.
         width = max(map(len, rows), default=0)
@@ -107,8 +107,9 @@ def _delimiter(text: str) -> str:
     return "\t"
 
 
-def _tidy(cell: str) -> str:
-    return _unquoted(cell.strip(_INVISIBLE))
+def _tidy(row: Sequence[str]) -> list[str]:
+    cells = list(map(str.strip, row, repeat(_INVISIBLE)))
+    return list(map(_unquoted, cells)) if "'" in "".join(cells) else cells
 
 
 def _filled(row: list[str]) -> int:
@@ -123,8 +124,8 @@ def _split_header(rows: Rows) -> tuple[list[str], Rows]:
     usual = Counter(map(_filled, sample)).most_common(1)[0][0]
     # Titles and notes above the header fill fewer cells than the rows below it.
     wide = [i for i, row in enumerate(sample) if _filled(row) >= max(usual - 1, min(usual, 2))]
-    named = [i for i in wide if any(squash(cell) in ID_NAMES for cell in sample[i])]
-    start = (named or wide)[0]
+    named = (i for i in wide if any(squash(cell) in ID_NAMES for cell in sample[i]))
+    start = next(named, wide[0])
     header = sample[start]
     body = []
     for line, row in numbered[start + 1 :]:
@@ -170,12 +171,21 @@ def _typed(header: list[str], body: Rows, text_columns: Collection[str]) -> pd.D
 
 def write_table(path: Path, table: pd.DataFrame) -> Path:
     """Write a BIDS TSV. Text that a spreadsheet would run as a formula gets a leading quote."""
-    safe = table.rename(columns=_inert)
-    for name in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = safe[name].map(_inert)
-    with replacing(path) as partial:
-        safe.to_csv(partial, sep="\t", na_rep="n/a", index=False, float_format="%.9g")
+    # pandas takes five times as long to format the numbers.
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as stream:
+        rows = chain([table.columns], table.to_numpy(object))
+        csv.writer(stream, delimiter="\t", lineterminator="\n").writerows(
+            map(_written, row) for row in rows
+        )
     return path
+
+
+def _written(cell: object) -> object:
+    if isinstance(cell, float):
+        return f"{cell:.9g}" if cell == cell else "n/a"
+    if isinstance(cell, str):
+        return f"'{cell}" if _FORMULA.match(cell) and not is_number(cell) else cell
+    return "n/a" if cell is None or cell is pd.NA else cell
 
 
 def read_written_table(path: Path | str, text: Collection[str] = ()) -> pd.DataFrame:
@@ -190,9 +200,3 @@ def read_written_table(path: Path | str, text: Collection[str] = ()) -> pd.DataF
 
 def _unquoted(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell, 1) else cell
-
-
-def _inert(cell: object) -> object:
-    if isinstance(cell, str) and _FORMULA.match(cell) and not is_number(cell):
-        return f"'{cell}"
-    return cell

@@ -31,6 +31,15 @@ def test_a_feature_set_opens_as_it_was_saved(tmp_path, kind, names):
     )
 
 
+def test_a_table_that_was_sorted_since_is_not_paired_with_its_sidecars_rows(tmp_path):
+    rows = pd.DataFrame({"participant_id": ["01", "02"], "tiv_ml": [1400, 1600]})
+    path = save_features(FeatureSet(np.eye(2), rows, ("a", "b")), tmp_path / "table")
+    header, *lines = path.read_text().splitlines()
+    path.write_text("\n".join([header, *lines[::-1]]))
+    with pytest.raises(InputError, match="no longer those of its sidecar"):
+        load_features(path)
+
+
 def test_a_later_format_is_refused(tmp_path):
     path = save_features(FeatureSet(np.ones((3, 1)), ROWS, ("a",)), tmp_path / "set")
     sidecar = path.with_suffix(".json")
