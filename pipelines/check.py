@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from neurosieve.interfaces.participants import id_key, read_participants, without_features
+from neurosieve.interfaces.participants import id_key, without_features
 from neurosieve.methods.errors import InputError, listed
 from neurosieve.pipelines.console import say
 from neurosieve.pipelines.inputs.dataset import Dataset, Session
@@ -81,7 +81,7 @@ def check(arguments: Namespace) -> int:
 def _table_notes(dataset: Dataset, is_subset: bool) -> list[str]:
     if dataset.participants is None:
         return []
-    table = read_participants(dataset.participants)
+    table = dataset.people
     people = list(dict.fromkeys(session.participant_id for session in dataset.sessions))
     known = set(table["participant_id"].map(id_key))
     notes = []

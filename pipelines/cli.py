@@ -2,7 +2,6 @@
 
 import argparse
 import errno
-import pkgutil
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from neurosieve.methods.errors import InputError
-from neurosieve.pipelines.environment import prepare_environment
+from neurosieve.pipelines.environment import imported, prepare_environment
 from neurosieve.pipelines.studies import PRESETS
 
 Parser = argparse.ArgumentParser
@@ -260,7 +259,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     show_log()
     try:
-        return int(pkgutil.resolve_name(arguments.handler)(arguments))
+        return int(imported(arguments.handler)(arguments))
     except InputError as error:
         complain(f"neurosieve: {error}")
         return 2

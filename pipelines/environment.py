@@ -1,7 +1,11 @@
-"""What must be set before the scientific stack is imported."""
+"""Setting up a process, and importing the scientific stack into it."""
 
+import gc
 import os
+import pkgutil
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 _THREAD_LIMITS = (
     "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
@@ -34,3 +38,15 @@ def prepare_environment() -> None:
     # niworkflows indexes TemplateFlow on import, which takes seconds and a writable home. We use
     # none of its templates, so it gets a folder that has none.
     os.environ["TEMPLATEFLOW_HOME"] = str(Path(__file__).parent)
+
+
+@cache
+def imported(name: str) -> Any:
+    """`module:attribute`. The collector would spend a quarter of start-up on lasting objects."""
+    gc.collect()
+    gc.disable()
+    try:
+        return pkgutil.resolve_name(name)
+    finally:
+        gc.freeze()
+        gc.enable()

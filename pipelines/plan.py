@@ -1,14 +1,13 @@
 """From a command line to the stages that it asks for."""
 
-import pkgutil
 from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from neurosieve.interfaces.participants import read_participants
 from neurosieve.interfaces.tables import squash
 from neurosieve.methods.errors import InputError
+from neurosieve.pipelines.environment import imported
 from neurosieve.pipelines.inputs.dataset import Dataset, index_dataset
 from neurosieve.pipelines.inputs.selection import select
 from neurosieve.pipelines.options import parse_assignments
@@ -52,7 +51,7 @@ def selected_dataset(root: Path, arguments: Namespace) -> Dataset:
 
 def study_stages(context: Context) -> list[Stage]:
     """Empty if the dataset has nothing for this study."""
-    return in_order(pkgutil.resolve_name(f"{PRESETS[context.settings.preset]}:plan")(context))
+    return in_order(imported(f"{PRESETS[context.settings.preset]}:plan")(context))
 
 
 def study_settings(arguments: Namespace, as_published: bool = False) -> list[StudySettings]:
@@ -82,15 +81,16 @@ def make_plan(arguments: Namespace, output_dir: Path, level: str | None = None) 
         context = Context(settings, plan.dataset, output_dir, contrast)
         if context.name in plan.studies:
             raise InputError(f"Two studies are both called {context.name!r}.")
-        if not (stages := study_stages(replace(context, contrast=None))):
+        try:
+            stages = study_stages(context)
+        except InputError as error:
+            if contrast is None or _asks_for_a_model(arguments):
+                raise
+            stages = study_stages(replace(context, contrast=None))
+            plan.notes.append(f"{context.name} stops at its features. {error}")
+        if not stages:
             plan.unsupported.append(context.name)
             continue
-        try:
-            stages = study_stages(context) if contrast else stages
-        except InputError as error:
-            if _asks_for_a_model(arguments):
-                raise
-            plan.notes.append(f"{context.name} stops at its features. {error}")
         if level == "participant":
             stages = _participant_level(stages, gather=not arguments.participant_label)
             if not any(stage.gathers for stage in stages):
@@ -116,7 +116,7 @@ def usual_target(columns: Iterable[str]) -> str | None:
 def _contrast(arguments: Namespace, dataset: Dataset) -> Contrast | None:
     target = arguments.target
     if target is None and dataset.participants is not None:
-        target = usual_target(read_participants(dataset.participants).columns)
+        target = usual_target(dataset.people.columns)
     if target is not None:
         return Contrast(target, tuple(arguments.positive), tuple(arguments.negative))
     if arguments.positive or arguments.negative:

@@ -1,6 +1,5 @@
 """`neurosieve submit`: the stages of a run as dependent job arrays."""
 
-import pkgutil
 from argparse import Namespace
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -19,6 +18,7 @@ from neurosieve.pipelines.cluster.submission import (
     submissions_folder,
 )
 from neurosieve.pipelines.console import say
+from neurosieve.pipelines.environment import imported
 from neurosieve.pipelines.run import (
     fail_faulty_sessions,
     new_scheduler,
@@ -64,7 +64,7 @@ def submit(arguments: Namespace) -> int:
     if uses_slurm:
         _send_to_slurm(submission, profile, binds)
     else:
-        run_plugin = pkgutil.resolve_name("neurosieve.pipelines.cluster.plugin:run_plugin")
+        run_plugin = imported("neurosieve.pipelines.cluster.plugin:run_plugin")
         run_plugin(submission, profile, binds, arguments.plugin)
     say(f"Submitted {len(missing)} jobs; {scheduler.reused} were up to date.")
     say(f"Follow them with: neurosieve status {plan.output_dir}")

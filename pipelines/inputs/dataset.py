@@ -11,7 +11,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from neurosieve.interfaces.files import read_json
+from neurosieve.interfaces.participants import read_participants
 from neurosieve.methods.errors import InputError
 
 _FOLDERS = ("anat", "func", "dwi")
@@ -112,6 +115,12 @@ class Dataset:
     sessions: tuple[Session, ...]
     """By person, and each person's first session first."""
     participants: Path | None = None
+
+    @cached_property
+    def people(self) -> pd.DataFrame:
+        if self.participants is None:
+            raise InputError(f"{self.root} has no participants.tsv to take groups from.")
+        return read_participants(self.participants)
 
     @cached_property
     def simulated(self) -> bool:

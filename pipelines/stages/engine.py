@@ -1,7 +1,6 @@
 """Building a task's Nipype workflow, running it, and reading its outputs."""
 
 import inspect
-import pkgutil
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,7 @@ from nipype.interfaces.io import add_traits
 from nipype.pipeline.engine.nodes import NodeExecutionError
 
 from neurosieve.methods.errors import InputError
+from neurosieve.pipelines.environment import imported
 from neurosieve.pipelines.stages.manifest import map_paths
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def run_workflow(task: "Task", output_dir: Path, work: Path) -> tuple[dict[str, 
 
 
 def _build(task: "Task", output_dir: Path) -> Workflow:
-    build = pkgutil.resolve_name(task.workflow)
+    build = imported(task.workflow)
     parameters = inspect.signature(build).parameters
     offered = task.arguments | {
         "output_dir": output_dir,

@@ -11,6 +11,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from neurosieve.pipelines.environment import imported
 from neurosieve.pipelines.stages.fingerprint import Fingerprints
 from neurosieve.pipelines.stages.manifest import (
     STATE_FOLDER,
@@ -107,8 +108,7 @@ def set_aside(output_dir: Path, stage: str, names: Iterable[str]) -> None:
 def perform(task: Task) -> Manifest:
     """Run the workflow into a staging folder, then move its files into place."""
     # Imported here: an up-to-date run, and the process that schedules, never need Nipype.
-    from neurosieve.pipelines.stages.engine import run_workflow
-
+    run_workflow = imported("neurosieve.pipelines.stages.engine:run_workflow")
     staging = task.state("staging") / task.name
     work = (
         task.work_dir / f"neurosieve-{_tag(task.output_dir)}"

@@ -110,9 +110,7 @@ def feature_inputs(
 
 def contrast_inputs(context: Context, contrast: Contrast | None = None) -> dict[str, Any]:
     """`participants`, `target`, `positive` and `negative`, as cohort workflows take them."""
-    contrast = contrast or context.contrast
-    if contrast is None:
-        raise TypeError("Plan analyses only when the context has a contrast.")
+    contrast = context.chosen_contrast(contrast)
     return {
         "participants": context.dataset.participants,
         "target": find_column(context.participants, contrast.target),
@@ -137,9 +135,7 @@ def analysis_stage(
     that name, in place of the dataset's. Its output is `results`.
     """
     settings = LearningSettings.model_validate(dict(context.settings.learning) | changes)
-    contrast = contrast or context.contrast
-    if contrast is None:
-        raise TypeError("Plan analyses only when the context has a contrast.")
+    contrast = context.chosen_contrast(contrast)
     if participants is None:
         _check_columns(context, contrast, settings)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from neurosieve.interfaces.participants import id_key, read_participants
+from neurosieve.interfaces.participants import id_key
 from neurosieve.interfaces.tables import ID_NAMES, read_text, squash
 from neurosieve.methods.errors import InputError, listed
 from neurosieve.pipelines.inputs.dataset import Dataset, Session
@@ -37,11 +37,15 @@ class Context:
         """The selected sessions, less the people on the user's exclusion list."""
         return tuple(s for s in self.dataset.sessions if s.participant_id not in self.left_out)
 
-    @cached_property
+    @property
     def participants(self) -> pd.DataFrame:
-        if self.dataset.participants is None:
-            raise InputError(f"{self.dataset.root} has no participants.tsv to take groups from.")
-        return read_participants(self.dataset.participants)
+        return self.dataset.people
+
+    def chosen_contrast(self, other: Contrast | None) -> Contrast:
+        """`other` if it is given, else the study's own."""
+        if (contrast := other or self.contrast) is None:
+            raise TypeError("Plan analyses only when the context has a contrast.")
+        return contrast
 
     @cached_property
     def left_out(self) -> dict[str, str]:

@@ -45,9 +45,9 @@ def _stage(
     """
     # A wrong name is refused now, not after the scans have been processed.
     symptom_columns(context.participants, context.settings.stats.symptoms or ())
-    contrast = contrast or context.contrast
+    contrast = context.chosen_contrast(contrast)
     comparison = contrast_inputs(context, contrast) | {
-        "continuous": contrast is not None and contrast.continuous,
+        "continuous": contrast.continuous,
         "levels": list(levels),
         "covariates": list(context.settings.learning.covariates),
         "optional_covariates": list(context.settings.learning.optional_covariates),
