@@ -71,7 +71,8 @@ def check(arguments: Namespace) -> int:
         say(f"  {name}: {len(given - faulty)} of {len(given)} sessions with its scans can run")
     for name in plan.unsupported:
         say(f"  {name}: no scans for it")
-    for note in (*plan.notes, *_table_notes(plan.dataset, bool(arguments.participant_label))):
+    table_notes = _table_notes(plan.dataset, bool(arguments.participant_label))
+    for note in (*plan.dataset.notes, *plan.notes, *table_notes):
         say(note)
     say_inspection(inspection)
     asked_in_vain = bool(arguments.study and plan.unsupported)

@@ -1,12 +1,13 @@
 """From a command line to the stages that it asks for."""
 
 from argparse import Namespace
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from neurosieve.interfaces.tables import squash
-from neurosieve.methods.errors import InputError
+from neurosieve.methods.errors import InputError, listed
 from neurosieve.pipelines.environment import imported
 from neurosieve.pipelines.inputs.dataset import Dataset, index_dataset
 from neurosieve.pipelines.inputs.selection import select
@@ -77,6 +78,7 @@ def make_plan(arguments: Namespace, output_dir: Path, level: str | None = None) 
     contrast = None if level == "participant" else _contrast(arguments, plan.dataset)
     if contrast is None and level != "participant":
         plan.notes.append("No --target was given, so there are features but no classifier.")
+    stopped: dict[str, list[str]] = defaultdict(list)
     for settings in studies:
         context = Context(settings, plan.dataset, output_dir, contrast)
         if context.name in plan.studies:
@@ -87,7 +89,7 @@ def make_plan(arguments: Namespace, output_dir: Path, level: str | None = None) 
             if contrast is None or _asks_for_a_model(arguments):
                 raise
             stages = study_stages(replace(context, contrast=None))
-            plan.notes.append(f"{context.name} stops at its features. {error}")
+            stopped[str(error)].append(context.name)
         if not stages:
             plan.unsupported.append(context.name)
             continue
@@ -96,6 +98,7 @@ def make_plan(arguments: Namespace, output_dir: Path, level: str | None = None) 
             if not any(stage.gathers for stage in stages):
                 plan.notes.append(f"The features of {context.name} are gathered at level `group`.")
         plan.studies[context.name] = stages
+    plan.notes += [f"Only features for {listed(names)}. {why}" for why, names in stopped.items()]
     return plan
 
 

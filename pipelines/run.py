@@ -25,10 +25,8 @@ def run(arguments: Namespace) -> int:
 def runnable_plan(arguments: Namespace, level: str | None) -> Plan:
     plan = make_plan(arguments, arguments.out, level)
     if plan.unsupported and (arguments.study or not plan.studies):
-        raise InputError(
-            f"{arguments.bids} has no scans for {listed(plan.unsupported)}. BOLD runs count if"
-            " their task begins with 'rest', or is named by --task-id."
-        )
+        lack = f"{arguments.bids} has no scans for {listed(plan.unsupported)}."
+        raise InputError(" ".join([lack, *plan.dataset.notes]))
     return plan
 
 

@@ -115,6 +115,8 @@ class Dataset:
     sessions: tuple[Session, ...]
     """By person, and each person's first session first."""
     participants: Path | None = None
+    notes: tuple[str, ...] = ()
+    """Why scans that a user may expect were not selected."""
 
     @cached_property
     def people(self) -> pd.DataFrame:

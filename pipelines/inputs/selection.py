@@ -46,7 +46,11 @@ def select(
         filters.setdefault("bold", {})["task"] = task
     resting = [name for name in tasks if name.lower().startswith("rest")]
     filters.setdefault("bold", {}).setdefault("task", resting)
-    return replace(dataset, sessions=tuple(_choose_scans(session, filters) for session in kept))
+    notes = []
+    if tasks and not filters["bold"]["task"]:
+        notes.append(f"No BOLD task begins with 'rest'. --task-id can name one of {listed(tasks)}.")
+    chosen = tuple(_choose_scans(session, filters) for session in kept)
+    return replace(dataset, sessions=chosen, notes=tuple(notes))
 
 
 def _labelled(

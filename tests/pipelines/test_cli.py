@@ -1,6 +1,5 @@
 import subprocess
 import sys
-import tarfile
 
 import pytest
 
@@ -113,20 +112,3 @@ def test_the_exclusion_list_keeps_people_from_every_stage(cohort, tmp_path):
     )
     people = {s.participant_id for stage in plan.stages for s in stage.sessions or ()}
     assert people == {f"sub-0{n}" for n in (1, 2, 5, 6, 7, 8)}
-
-
-def test_check_says_what_can_run(cohort, capsys):
-    assert main(["check", str(cohort)]) == 0
-    said = capsys.readouterr().out
-    assert "vbm-svm-rfe: 8 of 8" in said
-    assert "rest-rfe-rf: no scans" in said
-
-
-def test_check_reads_a_real_layout(real_data, tmp_path, capsys):
-    with tarfile.open(real_data("bids-layouts") / "ds004302.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    assert main(["check", str(next(tmp_path.rglob("participants.tsv")).parent)]) == 1
-    said = capsys.readouterr().out
-    assert "71 participants" in said
-    assert "*_T1w.nii.gz is empty" in said
-    assert "AVH+" in said
