@@ -52,7 +52,7 @@ def _cell(value: object) -> str:
     if value is None or value is pd.NA or value != value:
         return "n/a"
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        return f"{value:z,.0f}" if abs(value) >= 99.95 or value.is_integer() else f"{value:#.3g}"
     return str(value)
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 import psutil
 from joblib import cpu_count
 
+_CGROUPS = Path("/sys/fs/cgroup")
+
 
 def usable_cores() -> int:
     # joblib follows CPU affinity and cgroup quotas; Slurm may be set up with neither.
@@ -21,7 +23,7 @@ def usable_memory_gb() -> float:
     return min(limits) / 1024**3
 
 
-def _cgroup_limits(root: Path = Path("/sys/fs/cgroup")) -> list[int]:
+def _cgroup_limits() -> list[int]:
     membership = Path("/proc/self/cgroup")
     lines = membership.read_text().splitlines() if membership.exists() else []
     groups = [Path(line.split(":", 2)[2].lstrip("/")) for line in lines]
@@ -30,8 +32,8 @@ def _cgroup_limits(root: Path = Path("/sys/fs/cgroup")) -> list[int]:
         for group in groups
         for folder in (group, *group.parents)
         for file in (
-            root / folder / "memory.max",
-            root / "memory" / folder / "memory.limit_in_bytes",
+            _CGROUPS / folder / "memory.max",
+            _CGROUPS / "memory" / folder / "memory.limit_in_bytes",
         )
     ]
     texts = [file.read_text().strip() for file in files if file.exists()]

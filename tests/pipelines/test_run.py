@@ -4,11 +4,14 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
+import sys
 from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 from neurosieve.methods.images import load, new_image
@@ -16,8 +19,13 @@ from neurosieve.pipelines.cluster.submission import submissions
 
 STUDY = ("--study", "vbm-svm-rfe", "--set", "stats.permutations=40")
 RESULT = "group/vbm-svm-rfe"
+PAGES = [f"{RESULT}/report.html", "group/quality.html", "sub-01.html"]
+PROBE = """<script>onload = () => document.title = "broken images: "
+    + [...document.images].filter(image => !image.naturalWidth).length
+    + ", too wide: " + (document.body.scrollWidth > document.body.clientWidth)</script>"""
+WHOLE = "<title>broken images: 0, too wide: false</title>"
 CHROMIUM_FLAGS = (
-    *("--headless", "--dump-dom", "--disable-gpu", "--disable-quic", "--no-first-run"),
+    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run"),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
 )
 
@@ -81,24 +89,34 @@ def test_the_planted_atrophy_is_in_the_features(local, cohort):
     assert "data:image/png" in (out / "sub-01.html").read_text()
 
 
-@pytest.mark.parametrize("name", [f"{RESULT}/report.html", "group/quality.html", "sub-01.html"])
+def chromium(page, folder, *flags):
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    (folder / "alone.html").write_text(page)
+    flags = [*CHROMIUM_FLAGS, *flags, f"--user-data-dir={folder}/profile"]
+    flags += ["--no-sandbox"] * (os.geteuid() == 0)
+    address = (folder / "alone.html").as_uri()
+    return subprocess.check_output([program, *flags, address], text=True, timeout=300)
+
+
+@pytest.mark.parametrize("name", PAGES)
 def test_a_page_shows_whole_in_a_browser_with_no_other_file(local, tmp_path, name):
     page = (local[0] / name).read_text()
     assert not re.findall(r"<script|<link[^>]+href=\"(?!data:)|src=\"(?!data:)", page)
     links = re.findall(r'<a href="([^"#]+)"', page)
     assert all(((local[0] / name).parent / unquote(link)).exists() for link in links)
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    probe = """<script>onload = () => document.title = "broken images: "
-        + [...document.images].filter(image => !image.naturalWidth).length
-        + ", too wide: " + (document.body.scrollWidth > innerWidth)</script>"""
-    (tmp_path / "alone.html").write_text(page + probe)
-    flags = [*CHROMIUM_FLAGS, f"--user-data-dir={tmp_path}/profile"]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0)
-    shown = subprocess.check_output(
-        [chromium, *flags, (tmp_path / "alone.html").as_uri()], text=True, timeout=300
-    )
-    assert "<title>broken images: 0, too wide: false</title>" in shown
+    assert WHOLE in chromium(page + PROBE, tmp_path, "--dump-dom")
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_fits_a4_and_prints_every_picture(local, tmp_path, name):
+    page = (local[0] / name).read_text()
+    on_paper = page.replace("@media print", "@media all") + "<style>html { width: 19cm }</style>"
+    assert WHOLE in chromium(on_paper + PROBE, tmp_path, "--dump-dom")
+    chromium(page, tmp_path, f"--print-to-pdf={tmp_path}/page.pdf")
+    printed = (tmp_path / "page.pdf").read_bytes()
+    assert printed.startswith(b"%PDF")
+    assert printed.count(b"/Subtype /Image") >= len(set(re.findall(r'src="([^"]+)"', page)))
 
 
 def test_an_unchanged_rerun_recomputes_nothing(local, bids, command):
@@ -117,6 +135,19 @@ def test_a_saved_model_scores_raw_scans(local, cohort, command, tmp_path):
     command("predict", out / RESULT, cohort, "--out", tmp_path, "--participant-label", "01", "02")
     predictions = pd.read_csv(tmp_path / "predictions.tsv", sep="\t")
     assert predictions["predicted"].tolist() == ["control", "schizophrenia"]
+
+
+def test_ctrl_c_ends_the_workers_and_a_rerun_resumes(local, cohort, command, wait_until, tmp_path):
+    options = ("--participant-label", "01", "--study", "vbm-svm-rfe", "--set", "vbm.template=mni")
+    words = [sys.executable, "-m", "neurosieve.pipelines", "run", cohort, tmp_path, *options]
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as run:
+        wait_until((tmp_path / ".neurosieve/manifests/vbm-warp/sub-01.json").exists)
+        workers = psutil.Process(run.pid).children()
+        run.send_signal(signal.SIGINT)
+        assert b"Run the same command again" in run.communicate()[1]
+    assert run.returncode == 130
+    assert not psutil.wait_procs(workers, timeout=60)[1]
+    assert " 1 up to date, 0 failed" in command("run", cohort, tmp_path, *options)
 
 
 def test_slurm_gives_the_local_result_even_after_a_cancelled_task(

@@ -100,6 +100,23 @@ def test_failures_are_named_and_the_others_go_on(study):
     assert (study.result, scheduler.reused) == ("ABCFINE", 2)
 
 
+def test_an_added_subject_recomputes_only_itself_and_the_cohort(study):
+    study.write(a="one", b="two")
+    study.run()
+    study.write(c="three")
+    assert study.missing() == ["sub-c", "cohort"]
+    assert (study.run()[0].reused, study.result) == (2, "ONETWOTHREE")
+
+
+def test_a_full_disk_is_named_and_leaves_no_partial_file(study):
+    study.write(a="fill", b="fine")
+    _, cohort = study.run()
+    assert ["No space left" in reason for reason in cohort.exclusions.values()] == [True]
+    assert not list(study.out.rglob("sub-a.txt"))
+    study.write(a="room")
+    assert (study.run()[0].reused, study.result) == (1, "ROOMFINE")
+
+
 def test_a_replaced_or_outdated_result_is_set_aside(study):
     study.write(a="one")
     study.run()
@@ -149,3 +166,11 @@ def test_defaults_follow_slurms_limits(monkeypatch):
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "512")
     assert (limits.usable_cores(), limits.usable_memory_gb()) == (1, 0.5)
+
+
+@pytest.mark.parametrize("file", ["memory.max", "memory/memory.limit_in_bytes"])
+def test_defaults_follow_a_containers_memory_limit(tmp_path, monkeypatch, file):
+    (tmp_path / file).parent.mkdir(exist_ok=True)
+    (tmp_path / file).write_text(f"{2**28}\n")
+    monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
+    assert limits.usable_memory_gb() == 0.25

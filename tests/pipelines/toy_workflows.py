@@ -33,6 +33,8 @@ class Shout(SimpleInterface):
             os.kill(os.getpid(), signal.SIGKILL)
         if text == "refuse":
             raise InputError("This is not a brain.")
+        if text == "fill":
+            Path("/dev/full").write_text(text)
         if text == "crash":
             raise ZeroDivisionError("a bug")
         self._results.update(text=self.inputs.target, excluded="It moved." * (text == "move"))
