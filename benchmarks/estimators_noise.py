@@ -1,13 +1,11 @@
-"""Each classifier's leave-one-out balanced accuracy on pure noise, which should be 0.5.
+"""Each classifier's leave-one-out balanced accuracy on pure noise, which should be 0.5."""
 
-python benchmarks/estimators_noise.py FEATURES [CLASS ...]
-"""
-
-import sys
+from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import balanced_accuracy_score
 
+from benchmarks.pages import Rows
 from neurosieve.methods import learning
 from neurosieve.methods.learning.base import Classifier
 
@@ -41,13 +39,11 @@ def on_noise(model: Classifier, features: int, patients: int, seed: int) -> floa
     return balanced_accuracy_score(y, predicted)
 
 
-if __name__ == "__main__":
-    features, *names = sys.argv[1:] or ["20"]
-    for model in MODELS:
-        if names and type(model).__name__ not in names:
-            continue
+def chance(work: Path) -> Rows:
+    wide = [(learning.LinearSVM(), 2000), (learning.KNN(), 2000)]
+    for model, features in [*((model, 20) for model in MODELS), *wide]:
+        row = {"Model": f"`{model}`", "Features": f"{features:,}"}
         for patients in 30, 24, 15:
-            scores = [on_noise(model, int(features), patients, seed) for seed in range(TABLES)]
-            error = np.std(scores, ddof=1) / np.sqrt(TABLES)
-            groups = f"{patients}:{SUBJECTS - patients}"
-            print(f"{model} {groups} {np.mean(scores):.3f} (s.e. {error:.3f})", flush=True)
+            scores = [on_noise(model, features, patients, seed) for seed in range(TABLES)]
+            row[f"{patients}:{SUBJECTS - patients}"] = f"{np.mean(scores):.3f}"
+        yield row

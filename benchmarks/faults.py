@@ -1,19 +1,17 @@
-"""Kill a run twenty times, kill a worker, and fill the disk; each must end as a clean run does.
-
-Filling the disk mounts a small tmpfs, so that part needs root.
-"""
+"""Kill a run twenty times, kill a worker, and fill the disk; each must end as a clean run."""
 
 import filecmp
 import os
 import random
 import subprocess
-import sys
-import tempfile
 import time
 from pathlib import Path
 
 import psutil
 
+from benchmarks.data import Unavailable
+from benchmarks.pages import Row, Rows, result, rounded
+from benchmarks.timing import NEUROSIEVE, fresh
 from neurosieve.pipelines.simulated import write_cohort
 
 KILLS = 20
@@ -21,7 +19,7 @@ KILLS = 20
 
 def start(bids: Path, out: Path) -> subprocess.Popen[str]:
     study = ["--study", "vbm-svm-rfe", "--set", "stats.permutations=40", "--nprocs", "2"]
-    command = [sys.executable, "-m", "neurosieve.pipelines", "run", bids, out, *study]
+    command = [*NEUROSIEVE, "run", bids, out, *study]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 
@@ -44,7 +42,7 @@ def require_same(out: Path, clean: Path, complete: bool) -> None:
     assert not different, different
 
 
-def kill_runs(bids: Path, out: Path, clean: Path, seconds: float) -> None:
+def kill_runs(bids: Path, out: Path, clean: Path, seconds: float) -> Row:
     """Each run resumes the last, so that the kills fall all over the pipeline."""
     moments, kills, completed = random.Random(0), 0, 0
     while kills < KILLS:
@@ -60,10 +58,13 @@ def kill_runs(bids: Path, out: Path, clean: Path, seconds: float) -> None:
         require_same(folder, clean, complete=run.returncode == 0)
     finish(start(bids, folder), 0)
     require_same(folder, clean, complete=True)
-    print(f"{KILLS} kills over {completed + 1} output folders: each ended as the clean run")
+    return result(
+        f"{KILLS} kills at random moments, over {completed + 1} output folders",
+        "After each, every visible file was the clean run's. Each folder ended as the clean run",
+    )
 
 
-def kill_worker(bids: Path, out: Path, clean: Path) -> None:
+def kill_worker(bids: Path, out: Path, clean: Path) -> Row:
     run = start(bids, out)
     while not any(out.glob(".neurosieve/manifests/segment/sub-02.json")):
         time.sleep(0.05)
@@ -72,10 +73,10 @@ def kill_worker(bids: Path, out: Path, clean: Path) -> None:
     assert "killed, most likely for memory" in finish(run, 1)
     finish(start(bids, out), 0)
     require_same(out, clean, complete=True)
-    print("A killed worker was named, and the rerun ended as the clean run")
+    return result("A killed worker", "It was named, and the rerun ended as the clean run")
 
 
-def fill_disk(bids: Path, disk: Path, clean: Path) -> None:
+def fill_disk(bids: Path, disk: Path, clean: Path) -> Row:
     disk.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=12m", "tmpfs", disk], check=True)
     try:
@@ -85,23 +86,19 @@ def fill_disk(bids: Path, disk: Path, clean: Path) -> None:
         require_same(disk / "out", clean, complete=True)
     finally:
         subprocess.run(["umount", disk], check=True)
-    print("A full disk was named, and the rerun ended as the clean run")
+    return result("A full disk", "It was named, and the rerun ended as the clean run")
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        root = Path(name)
-        bids, clean = write_cohort(root / "bids", 8, ["T1w"]), root / "clean"
-        started = time.monotonic()
-        finish(start(bids, clean), 0)
-        seconds = time.monotonic() - started
-        finish(start(bids, clean), 0)
-        print(f"Clean run {seconds:.0f} s; rerun {time.monotonic() - started - seconds:.1f} s")
-        kill_runs(bids, root / "killed", clean, seconds)
-        kill_worker(bids, root / "worker", clean)
-        if os.geteuid() == 0:
-            fill_disk(bids, root / "disk", clean)
-
-
-if __name__ == "__main__":
-    main()
+def recovery(work: Path) -> Rows:
+    """Any other ending than the clean run's is an error, so a row is also a passed check."""
+    if os.geteuid():
+        raise Unavailable("filling a disk mounts a small tmpfs, which needs root.")
+    root = fresh(work)
+    bids, clean = write_cohort(root / "bids", 8, ["T1w"]), root / "clean"
+    started = time.monotonic()
+    finish(start(bids, clean), 0)
+    seconds = time.monotonic() - started
+    yield result("The clean run", f"{rounded(seconds)} s on two cores")
+    yield kill_runs(bids, root / "killed", clean, seconds)
+    yield kill_worker(bids, root / "worker", clean)
+    yield fill_disk(bids, root / "disk", clean)

@@ -1,9 +1,12 @@
 """Cluster screening in all 80 leave-one-out folds: downdating against refitting each fold."""
 
+from pathlib import Path
+
 import numpy as np
 from scipy import ndimage
-from timing import cpu_seconds
 
+from benchmarks.pages import Rows, against, result, rounded
+from benchmarks.timing import cpu_seconds
 from neurosieve.methods.features import VoxelLayout
 from neurosieve.methods.images import Array, voxels
 from neurosieve.methods.resources import spm_image
@@ -14,7 +17,7 @@ from neurosieve.methods.stats.screening import ClusterScreen
 SUBJECTS = 80
 
 
-def main() -> None:
+def against_refitting(work: Path) -> Rows:
     rng = np.random.default_rng(0)
     priors = spm_image("tissues")
     masks = np.moveaxis(voxels(priors)[..., :2] > 0.2, 3, 0)
@@ -38,11 +41,6 @@ def main() -> None:
     features(fit_glm(values, make_design(group)))
     (quick, downdated), (slow, refitted) = cpu_seconds(downdate), cpu_seconds(refit)
     same = sum(map(np.array_equal, downdated, refitted))
-    print(
-        f"{SUBJECTS} folds over {values.shape[1]:,} voxels: {quick:.2f} s against {slow:.1f} s"
-        f" ({slow / quick:.0f}x), with the same features in {same} folds"
-    )
-
-
-if __name__ == "__main__":
-    main()
+    yield result(f"{SUBJECTS} folds over {values.shape[1]:,} voxels, seconds", rounded(quick))
+    yield result("The same when each fold is refitted", against(quick, slow))
+    yield result("Folds with the same features", f"{same} of {SUBJECTS}")

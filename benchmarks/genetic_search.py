@@ -1,10 +1,8 @@
-"""The nested genetic search on real FA profiles, against the same search over MLPClassifier.
-
-python benchmarks/genetic_search.py
-"""
+"""The nested genetic search on real FA profiles, against the same search over MLPClassifier."""
 
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,9 +13,10 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
-from threadpoolctl import threadpool_limits
-from timing import cpu_seconds, real_data
 
+from benchmarks.data import real_data
+from benchmarks.pages import Rows, rounded
+from benchmarks.timing import cpu_seconds
 from neurosieve.methods.learning import GeneticMLP, LinearSVM
 
 
@@ -38,27 +37,35 @@ class PeerSearch(GeneticMLP):
         return network.fit(X, y, compute_sample_weight("balanced", y)).predict(held_out)
 
 
-def main() -> None:
+def against_mlp(work: Path) -> Rows:
+    warnings.simplefilter("ignore", ConvergenceWarning)
     table = pd.read_csv(real_data("fa-profiles-ms") / "fa.tsv", sep="\t").query("visit == 1")
     X, y = table.filter(regex="^(cca|rcst)").to_numpy(), table["case"].to_numpy()
     folds = StratifiedKFold(4, shuffle=True, random_state=0)
     GeneticMLP(generations=1).fit(np.nan_to_num(X), y)
-    print(f"{X.shape[0]} subjects, {X.shape[1]} features")
-    for model in LinearSVM(), GeneticMLP(), PeerSearch(), PeerSearch(epochs=200):
+    LinearSVM().fit(np.nan_to_num(X), y)
+    models = {
+        "`GeneticMLP`": GeneticMLP(),
+        "The same search over `MLPClassifier` (L-BFGS, 20 iterations)": PeerSearch(epochs=20),
+        "The same, with its default of 200 iterations": PeerSearch(epochs=200),
+        "`LinearSVM`": LinearSVM(),
+    }
+    for name, model in models.items():
         pipeline = make_pipeline(SimpleImputer(), StandardScaler(), model)
         nested = partial(cross_val_score, pipeline, X, y, cv=folds, scoring="balanced_accuracy")
         seconds, scores = cpu_seconds(nested)
-        print(f"{model}: {seconds:.2f} s, balanced accuracy {scores.mean():.3f}", flush=True)
-    found = 0
+        accuracy = f"{scores.mean():.3f}"
+        yield {"Model": name, "Seconds": rounded(seconds), "Balanced accuracy": accuracy}
+
+
+def planted(work: Path) -> Rows:
+    kept = []
     for seed in range(20):
-        planted = np.random.default_rng(seed).normal(size=(80, 48))
-        groups = np.arange(80) % 2
-        planted[:, :3] += 1.5 * (groups[:, None] - 0.5)
-        found += np.add.reduceat(GeneticMLP().fit(planted, groups).support_, [0, 3], dtype=int)
-    print("Of 3 planted and 45 noise features, the search keeps on average", found / 20)
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore", ConvergenceWarning)
-    with threadpool_limits(1):
-        main()
+        X, groups = np.random.default_rng(seed).normal(size=(80, 48)), np.arange(80) % 2
+        X[:, :3] += 1.5 * (groups[:, None] - 0.5)
+        kept.append(GeneticMLP().fit(X, groups).support_)
+    share = np.mean(kept, axis=0)
+    yield {
+        "Kept of 3 planted features (d = 1.5)": f"{share[:3].sum():.2f}",
+        "Kept of 45 noise features": f"{share[3:].sum():.2f}",
+    }

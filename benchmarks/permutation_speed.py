@@ -4,15 +4,17 @@ Eighty simulated grey-matter maps (3 mm voxels, 8 mm smoothness) hold eight effe
 strong, so that the p-values to compare span the range.
 """
 
-import argparse
 from functools import partial
+from pathlib import Path
 
+import nilearn
 import numpy as np
 from nilearn.maskers import NiftiMasker
 from nilearn.mass_univariate import permuted_ols
 from scipy import ndimage
-from timing import cpu_seconds
 
+from benchmarks.pages import Row, Rows, against, rounded
+from benchmarks.timing import cpu_seconds
 from neurosieve.methods.features import VoxelLayout
 from neurosieve.methods.images import Array, new_image, voxels
 from neurosieve.methods.resources import spm_image
@@ -39,18 +41,13 @@ def simulate() -> tuple[Array, VoxelLayout, Array, Array]:
     return values, layout, group, rng.standard_normal((SUBJECTS, 4))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cluster-permutations", type=int, default=1000)
-    parser.add_argument("--tfce-permutations", type=int, default=200)
-    arguments = parser.parse_args()
+def against_nilearn(work: Path) -> Rows:
     values, layout, group, covariates = simulate()
     design = make_design(group, covariates)
     masker = NiftiMasker(new_image(layout.masks[0], layout.affine)).fit()
-    print(f"{SUBJECTS} maps of {values.shape[1]:,} voxels, {covariates.shape[1]} covariates")
-    for correction, draws, options, output in (
-        ("permutation", arguments.cluster_permutations, {"threshold": 0.001}, "logp_max_mass"),
-        ("tfce", arguments.tfce_permutations, {"tfce": True}, "logp_max_tfce"),
+    for name, correction, draws, options, output in (
+        ("Cluster mass", "permutation", 1000, {"threshold": 0.001}, "logp_max_mass"),
+        ("TFCE", "tfce", 200, {"tfce": True}, "logp_max_tfce"),
     ):
         # nilearn joins voxels by their faces only.
         settings = StatsSettings(correction=correction, permutations=draws, connectivity=6)
@@ -58,31 +55,26 @@ def main() -> None:
         seconds, ours = cpu_seconds(partial(infer_maps, values, layout, design, settings))
         peer = partial(permuted_ols, n_perm=draws, masker=masker, random_state=0, **options)
         peer_seconds, theirs = cpu_seconds(partial(peer, group[:, None], values, covariates))
-        print(
-            f"{correction}, {draws} permutations: {seconds:.2f} s against {peer_seconds:.1f} s"
-            f" ({peer_seconds / seconds:.0f}x); t differs by at most"
-            f" {np.abs(ours.statistic - theirs['t'][0]).max():.1g}"
-        )
-        print("  nilearn's p:", agreement(ours.p, 10 ** -theirs[output][0]))
-        if correction == "tfce":
-            # nilearn sums over 100 steps up to each map's own peak, and omits their width.
-            observed = np.abs(theirs["tfce"][0]) * np.abs(theirs["t"]).max()
-            null = theirs["h0_max_tfce"][0] * theirs["h0_max_t"][0]
-            print(
-                "  with its step width restored:", agreement(ours.p, familywise_p(observed, null))
-            )
+        timed: Row = {
+            "Test": f"{name}, {draws:,} permutations",
+            "Seconds": rounded(seconds),
+            f"nilearn {nilearn.__version__}": against(seconds, peer_seconds),
+            "t differs by": f"{np.abs(ours.statistic - theirs['t'][0]).max():.0e}",
+        }
+        yield timed | agreement(ours.p, 10 ** -theirs[output][0])
+    # nilearn sums TFCE over 100 steps up to each map's own peak, and omits their width.
+    observed = np.abs(theirs["tfce"][0]) * np.abs(theirs["t"]).max()
+    null = theirs["h0_max_tfce"][0] * theirs["h0_max_t"][0]
+    restored = dict.fromkeys(timed, "") | {"Test": "The same, with nilearn's step width restored"}
+    yield restored | agreement(ours.p, familywise_p(observed, null))
 
 
-def agreement(ours: Array, theirs: Array) -> str:
+def agreement(ours: Array, theirs: Array) -> Row:
     either = np.minimum(ours, theirs) < 0.5
     found = np.array([ours, theirs]) <= 0.05 + 1e-9
-    shared = found.all(axis=0).sum()
-    return (
-        f"r = {np.corrcoef(ours[either], theirs[either])[0, 1]:.3f} and a mean difference of"
-        f" {np.abs(ours - theirs)[either].mean():.3f} where either is below 0.5;"
-        f" {found[0].sum()} and {found[1].sum()} significant voxels, {shared} shared"
-    )
-
-
-if __name__ == "__main__":
-    main()
+    counts = (*found.sum(axis=1), found.all(axis=0).sum())
+    return {
+        "r of p-values": f"{np.corrcoef(ours[either], theirs[either])[0, 1]:.3f}",
+        "Mean difference": f"{np.abs(ours - theirs)[either].mean():.3f}",
+        "Significant voxels: ours, nilearn's, shared": ", ".join(map(str, counts)),
+    }

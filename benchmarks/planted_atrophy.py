@@ -3,16 +3,17 @@
 Half of the simulated heads lose a fifth of the right hippocampus.
 """
 
-import argparse
-import subprocess
 from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.pages import Rows, cluster_rows
+from benchmarks.timing import fresh, neurosieve
 from neurosieve.interfaces.files import write_json
 from neurosieve.interfaces.tables import read_table, write_table
 from neurosieve.methods.simulation.head import Atrophy, Head
 
+HEADS = 24
 ATROPHY = Atrophy("Hippocampus", "right", 0.2)
 
 
@@ -28,23 +29,12 @@ def simulate(bids: Path, heads: int) -> None:
     write_json(bids / "dataset_description.json", {"Name": "Atrophy", "BIDSVersion": "1.10.0"})
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="for the scans and results; a rerun resumes")
-    parser.add_argument("--heads", type=int, default=24)
-    parser.add_argument("--nprocs", default="1")
-    arguments = parser.parse_args()
-    bids, out = arguments.folder / "bids", arguments.folder / "out"
-    if not bids.exists():
-        simulate(bids, arguments.heads)
-    options = ["--study", "vbm-svm-rfe", "--target", "group", "--nprocs", arguments.nprocs]
-    subprocess.run(["neurosieve", "run", bids, out, *options], check=True)
+def vbm(work: Path) -> Rows:
+    simulate(bids := fresh(work), HEADS)
+    neurosieve("run", bids, out := fresh(work), "--study", "vbm-svm-rfe", "--target", "group")
     study = out / "group" / "vbm-svm-rfe"
-    print(read_table(study / "maps" / "clusters.tsv").to_string(index=False))
-    for name in ("parcels", "regions"):
-        table = read_table(study / name / "features.tsv")
-        print(f"Significant {name}:", ", ".join(table["feature"][table["q"] <= 0.05]) or "none")
-
-
-if __name__ == "__main__":
-    main()
+    yield from cluster_rows(read_table(study / "maps" / "clusters.tsv").to_dict("records"))
+    table = read_table(study / "parcels" / "features.tsv")
+    regions = table["feature"][table["q"] <= 0.05].str.replace(r"^[GW]M_|_\d+$", "", regex=True)
+    counts = ", ".join(f"{region} {n}" for region, n in regions.value_counts().items())
+    yield {"Significant parcel volumes": len(regions), "By region": counts}

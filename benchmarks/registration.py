@@ -1,6 +1,4 @@
-"""Warping SPM's tissue maps of six heads to their template, against greedy. Needs picsl-greedy.
-
-    python benchmarks/registration.py
+"""Warping SPM's tissue maps of six heads to their template, against greedy.
 
 Both start from the same affines. Besides the overlap of grey matter, which they optimise, it gives
 that of DLMUSE's anatomical labels, which neither sees.
@@ -8,17 +6,19 @@ that of DLMUSE's anatomical labels, which neither sees.
 
 import os
 from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from picsl_greedy import Greedy3D
-from segmentation import dice, scan_of
-from timing import cpu_seconds, real_data
 
+from benchmarks.data import dlmuse_labels, real_data, t1_of
+from benchmarks.overlap import mean_dice
+from benchmarks.pages import Rows, rounded
+from benchmarks.timing import cpu_seconds, fresh
 from neurosieve.methods.anat.head import find_head
-from neurosieve.methods.images import Array, Image, load, read_scan, voxels
+from neurosieve.methods.images import Array, Image, load, read_scan
 from neurosieve.methods.registration.grids import MNI_GRID, channels_of, image_of, stack, unstack
 from neurosieve.methods.registration.template import build_template
 from neurosieve.methods.registration.transform import Transform
@@ -44,15 +44,20 @@ def label_dice(a: Array, b: Array) -> float:
     return float(np.mean(2 * both[large] / sizes[large]))
 
 
-def main() -> None:
-    reference, dlmuse = real_data("spm-reference"), real_data("ixi-t1-2mm/derivatives/dlmuse")
-    files = [[reference.resolve() / f"c{k}_{name}.nii.gz" for k in (1, 2)] for name in HEADS]
+def against_greedy(work: Path) -> Rows:
+    files = [[real_data(f"spm-reference/c{k}_{name}.nii.gz") for k in (1, 2)] for name in HEADS]
     tissues = [stack([load(path) for path in pair]) for pair in files]
-    labels = [read_scan(next(dlmuse.glob(f"sub-{name}/anat/*_dseg.nii.gz"))) for name in HEADS]
-    affines = [find_head(read_scan(scan_of(name))) for name in HEADS]
-
-    def report(name: str, solve: Callable[[Image, Transform], Transform]) -> None:
-        seconds, warps = cpu_seconds(lambda: list(map(solve, tissues, affines)))
+    labels = [read_scan(dlmuse_labels(f"sub-{name}")) for name in HEADS]
+    affines = [find_head(read_scan(t1_of(name))) for name in HEADS]
+    os.chdir(folder := fresh(work))
+    template = build_template(files, affines, MNI_GRID, folder)
+    solvers: dict[str, Callable[[Image, Transform], Transform]] = {
+        "Affine only": lambda _, affine: affine,
+        "neurosieve": lambda image, affine: template.register(image, affine).transform,
+        "picsl-greedy, 100x50x20 iterations": partial(greedy, template.image),
+    }
+    for name, solve in solvers.items():
+        seconds, warps = cpu_seconds(partial(list, map(solve, tissues, affines)))
         grey, named = (
             [
                 channels_of(w.resample(i, MNI_GRID, order))[0]
@@ -60,24 +65,10 @@ def main() -> None:
             ]
             for images, order in ((tissues, 1), (labels, 0))
         )
-        overlap = np.mean([dice(*pair) for pair in combinations(grey, 2)])
-        anatomy = np.mean(
-            [label_dice(a.astype(int), b.astype(int)) for a, b in combinations(named, 2)]
-        )
-        least = min(voxels(warp.jacobian(MNI_GRID)).min() for warp in warps)
-        print(
-            f"{name}: {seconds / len(HEADS):.1f} s a head, grey-matter Dice {overlap:.3f},"
-            f" label Dice {anatomy:.3f}, least Jacobian {least:.2f}",
-            flush=True,
-        )
-
-    with TemporaryDirectory() as folder:
-        os.chdir(folder)
-        template = build_template(files, affines, MNI_GRID, Path(folder))
-        report("affine", lambda _, affine: affine)
-        report("neurosieve", lambda image, affine: template.register(image, affine).transform)
-        report("greedy", lambda image, affine: greedy(template.image, image, affine))
-
-
-if __name__ == "__main__":
-    main()
+        anatomy = [label_dice(a.astype(int), b.astype(int)) for a, b in combinations(named, 2)]
+        yield {
+            "Method": name,
+            "Seconds a head": "" if warps[0] is affines[0] else rounded(seconds / len(HEADS)),
+            "Grey-matter Dice": f"{mean_dice(grey):.3f}",
+            "Label Dice": f"{np.mean(anatomy):.3f}",
+        }

@@ -1,15 +1,12 @@
-"""The whole resting study on a simulated cohort of raw scans: are the planted effects found?
+"""The whole resting study on a simulated cohort of raw scans: are the planted effects found?"""
 
-`python benchmarks/rest_study.py FOLDER` keeps the cohort and the outputs there.
-"""
-
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.pages import Rows, cluster_rows, result
+from benchmarks.timing import neurosieve
 from neurosieve.interfaces.files import read_json, write_json
 from neurosieve.interfaces.tables import read_table, write_table
 from neurosieve.methods.simulation.bold import Effect, simulate_bold
@@ -50,21 +47,22 @@ def write_cohort(root: Path) -> None:
     write_table(root / "phenotype" / "panss.tsv", scores)
 
 
-def report(study: Path) -> None:
-    print("Classification:", read_json(study / "results.json")["metrics"])
-    tables = [
-        "important-features/classification_top.tsv",
-        "maps/clusters.tsv",
-        "response/gains.tsv",
-        "important-features/panss-total-response_top.tsv",
-    ]
-    for name in tables:
-        print(name, read_table(study / name).round(2).to_string(), sep="\n")
-
-
-if __name__ == "__main__":
-    bids, out = Path(sys.argv[1], "bids"), Path(sys.argv[1], "out")
+def planted(work: Path) -> Rows:
+    bids, out = work / "rest-cohort", work / "rest-study"
     write_cohort(bids)
-    command = ["neurosieve", "run", bids, out, "--study", "rest-rfe-rf", "--nprocs", "1"]
-    subprocess.run(command, check=True)
-    report(out / "group" / "rest-rfe-rf")
+    neurosieve("run", bids, out, "--study", "rest-rfe-rf")
+    study = out / "group" / "rest-rfe-rf"
+    metrics = read_json(study / "results.json")["metrics"]
+    yield result("Balanced accuracy", f"{metrics['balanced_accuracy']:.2f}")
+    models = {"classification": "the classifier", "panss-total-response": "the total score's model"}
+    for stem, model in models.items():
+        top = read_table(study / f"important-features/{stem}_top.tsv")["feature"][:5]
+        yield result(f"Most important to {model}", ", ".join(f"`{name}`" for name in top))
+    yield from cluster_rows(read_table(study / "maps/clusters.tsv").to_dict("records"))
+    for row in read_table(study / "response/gains.tsv").to_dict("records"):
+        gain = "{gain:.2f} [{gain from:.2f}, {gain to:.2f}]".format_map(row)
+        yield {
+            "Response": row["scale"],
+            "R² from the scans": f"{row['scans']:.2f}",
+            "Gain over the clinical model": gain,
+        }

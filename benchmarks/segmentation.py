@@ -1,45 +1,37 @@
-"""Segmentation against SPM12's, and the time and memory of a subject's whole T1 route.
+"""Segmentation against SPM12's, and the time and memory of a subject's whole T1 route."""
 
-python benchmarks/segmentation.py
-"""
-
-import multiprocessing
 from pathlib import Path
 from resource import RUSAGE_SELF, getrusage
 from tempfile import TemporaryDirectory
 
-import numpy as np
-from timing import cpu_seconds, real_data
-
+from benchmarks.data import real_data, t1_of
+from benchmarks.overlap import dice
+from benchmarks.pages import Row, Rows, rounded
+from benchmarks.timing import cpu_seconds, in_new_process
 from neurosieve.interfaces.anat.morphometry import NormaliseTissues
 from neurosieve.interfaces.anat.tissues import Segment
 from neurosieve.methods.anat.segmentation import segment
 from neurosieve.methods.anat.settings import SegmentationSettings
-from neurosieve.methods.images import Array, load, read_scan, voxels
+from neurosieve.methods.images import load, read_scan, voxels
+
+_LABELS = {"ch2": "Colin27, 1 mm", "uih01": "UIH, 1 mm"}
 
 
-def scan_of(name: str) -> Path:
-    others = {
-        "ch2": real_data("spm-reference") / "ch2.nii.gz",
-        "uih01": real_data("uih-t1-dwi") / "sub-01/anat/sub-01_T1w.nii.gz",
-        "studyforrest": real_data("studyforrest-t1-bold") / "sub-02/anat/sub-02_T1w.nii.gz",
-    }
-    return others.get(name, real_data("ixi-t1-2mm") / f"sub-{name}/anat/sub-{name}_T1w.nii.gz")
-
-
-def dice(a: Array, b: Array) -> float:
-    a, b = a > 0.5, b > 0.5
-    return float(2 * np.sum(a & b) / (a.sum() + b.sum()))
-
-
-def compare(name: str) -> str:
-    seconds, result = cpu_seconds(lambda: segment(read_scan(scan_of(name))))
-    line = f"{name:7} {seconds:4.1f} s"
+def _compare(name: str) -> Row:
+    seconds, found = cpu_seconds(lambda: segment(read_scan(t1_of(name))))
+    row: Row = {"Head": _LABELS.get(name, name), "Seconds": rounded(seconds)}
     for index, tissue in enumerate(("GM", "WM")):
-        ours = voxels(result.tissues)[..., index]
-        theirs = voxels(load(real_data("spm-reference") / f"c{index + 1}_{name}.nii.gz"))
-        line += f"  {tissue} Dice {dice(ours, theirs):.3f}, {ours.sum() / theirs.sum() - 1:+.1%}"
-    return line
+        ours = voxels(found.tissues)[..., index]
+        theirs = voxels(load(real_data(f"spm-reference/c{index + 1}_{name}.nii.gz")))
+        row[f"{tissue} Dice"] = f"{dice(ours, theirs):.3f}"
+        row[f"{tissue} volume"] = f"{ours.sum() / theirs.sum() - 1:+.1%}"
+    return row
+
+
+def against_spm(work: Path) -> Rows:
+    segment(read_scan(t1_of("IXI012")))  # Loads the kernels and the priors.
+    for path in sorted(real_data("spm-reference").glob("c1_*")):
+        yield _compare(path.name.removeprefix("c1_").removesuffix(".nii.gz"))
 
 
 def segment_and_warp(scan: Path) -> None:
@@ -50,18 +42,14 @@ def segment_and_warp(scan: Path) -> None:
         warp.run(cwd=folder)
 
 
-def cost(name: str) -> str:
-    seconds, _ = cpu_seconds(lambda: segment_and_warp(scan_of(name)))
-    return f"{name}: {seconds:.1f} s, peak {getrusage(RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB"
+def _cost(scan: Path) -> Row:
+    seconds, _ = cpu_seconds(lambda: segment_and_warp(scan))
+    gib = getrusage(RUSAGE_SELF).ru_maxrss / 2**20
+    return {"Seconds": rounded(seconds), "Peak memory": f"{gib:.2f} GiB"}
 
 
-def main() -> None:
-    # First, and each in a new process: a child inherits its parent's peak.
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        print(*pool.map(cost, ["IXI012", "ch2", "studyforrest"], chunksize=1), sep="\n")
-    for path in sorted(real_data("spm-reference").glob("c1_*")):
-        print(compare(path.name.removeprefix("c1_").removesuffix(".nii.gz")), flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def route(work: Path) -> Rows:
+    heads = {"IXI012": "2 mm", "ch2": "1 mm", "studyforrest": "0.7 mm, 274 x 384 x 384"}
+    in_new_process(_cost, t1_of("IXI012"))  # Compiles the kernels.
+    for name, size in heads.items():
+        yield {"Head": size} | in_new_process(_cost, t1_of(name))

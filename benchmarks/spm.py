@@ -1,56 +1,66 @@
-"""The embedded engines against SPM under GNU Octave, through `neurosieve run`.
+"""The embedded engines against SPM under GNU Octave, through whole runs on one core."""
 
-    NEUROSIEVE_TEST_SPM=/path/to/spm12 python benchmarks/spm.py vbm|rest OUT
-
-Each time is that of a whole participant-level run on one core: start-up, figures and reports too.
-"""
-
-import os
-import subprocess
-import sys
+from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
-from timing import cpu_seconds, real_data
 
-STUDIES = {
-    "vbm": (
-        "ixi-t1-2mm",
-        ["--study", "vbm-svm-rfe", "--participant-label", "IXI014", "IXI034", "IXI048"],
-        "vbm.engine=spm",
-    ),
-    "rest": (
-        "studyforrest-t1-bold",
-        ["--study", "rest-rfe-rf", "--task-id", "oneback"],
-        "rest.engine=spm",
-    ),
-}
+from benchmarks.data import folder_named_by, real_data
+from benchmarks.overlap import dice
+from benchmarks.pages import Rows, against, result, rounded
+from benchmarks.spm_overlap import overlaps
+from benchmarks.timing import fresh, neurosieve
+from neurosieve.interfaces.files import read_json
+from neurosieve.methods.images import load, voxels
+
+HEADS = ("IXI014", "IXI034", "IXI048")
 
 
-def run(study: str, out: Path, *options: str) -> float:
-    dataset, selection, _ = STUDIES[study]
-    command = [sys.executable, "-m", "neurosieve.pipelines", "run", real_data(dataset), out]
-    arguments = [*command, "--nprocs", "1", *selection, *options]
-    return cpu_seconds(lambda: subprocess.run(list(map(str, arguments)), check=True))[0]
+def _both_engines(name: str, dataset: str, options: Sequence[str], work: Path, out: Path) -> Rows:
+    set_up = ["spm.runtime=octave", f"spm.folder={folder_named_by('NEUROSIEVE_TEST_SPM')}"]
 
+    def run(folder: Path, *more: str) -> float:
+        return neurosieve("run", real_data(dataset), folder, "--nprocs", 1, *options, *more).cpu
 
-def main(study: str, out: Path, *options: str) -> None:
-    with TemporaryDirectory() as warm_up:
-        run(study, Path(warm_up))
-    embedded = run(study, out)
-    set_up = ["spm.runtime=octave", f"spm.folder={os.environ['NEUROSIEVE_TEST_SPM']}"]
-    spm = run(study, out, *options, "--set", STUDIES[study][2], *set_up)
-    print(f"CPU seconds: embedded {embedded:.1f}, SPM {spm:.1f}; ratio {spm / embedded:.1f}")
-
+    run(fresh(work))  # Compiles the kernels.
+    embedded, spm = run(out), run(out, "--set", f"{name}.engine=spm", *set_up)
+    yield result("The embedded engine's seconds", rounded(embedded))
+    yield result("SPM's", against(embedded, spm))
     ours, theirs = (
-        pd.read_table(out / f"group/features/{name}.tsv").select_dtypes("number")
-        for name in (study, f"{study}-spm")
+        pd.read_table(out / f"group/features/{stem}.tsv").select_dtypes("number")
+        for stem in (name, f"{name}-spm")
     )
-    for kind, columns in ours.columns.groupby(ours.columns.str.split("_").str[0]).items():
-        agreement = ours[columns].corrwith(theirs[columns], axis=1).min()
-        print(f"{kind}: in the worst subject, the engines' features correlate at {agreement:.3f}")
+    kinds = ours.columns.groupby(ours.columns.str.split("_").str[0])
+    yield result(
+        "The engines' features correlate, in the worst subject, at",
+        ", ".join(
+            f"{kind} {ours[columns].corrwith(theirs[columns], axis=1).min():.2f}"
+            for kind, columns in kinds.items()
+        ),
+    )
 
 
-if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), *sys.argv[3:])
+def rest(work: Path) -> Rows:
+    options = ["--study", "rest-rfe-rf", "--task-id", "oneback"]
+    yield from _both_engines("rest", "studyforrest-t1-bold", options, work, fresh(work))
+
+
+def vbm(work: Path) -> Rows:
+    options, out = ["--study", "vbm-svm-rfe", "--participant-label", *HEADS], fresh(work)
+    yield from _both_engines("vbm", "ixi-t1-2mm", options, work, out)
+    for stage in ("segment-spm", "vbm-template-spm", "vbm-warp-spm"):
+        jobs = (out / ".neurosieve/manifests" / stage).glob("*.json")
+        seconds = np.median([read_json(path)["cpu_seconds"] for path in jobs])
+        yield result(f"Seconds a job of `{stage}`", rounded(seconds))
+    for head in HEADS:
+        ours, theirs = (
+            voxels(load(out / f"sub-{head}/anat/sub-{head}_label-GM{engine}_probseg.nii.gz"))
+            for engine in ("", "_desc-spm")
+        )
+        yield {
+            "Head": head,
+            "The engines' grey-matter Dice": f"{dice(ours, theirs):.2f}",
+            "Embedded volume against SPM's": f"{ours.sum() / theirs.sum() - 1:+.1%}",
+        }
+    yield from overlaps(out)

@@ -1,20 +1,16 @@
 """How well each VBM engine lays different people's grey matter over each other.
 
-    NEUROSIEVE_TEST_SPM=/path/to/spm12 python benchmarks/spm_overlap.py OUT
-
-OUT is what `benchmarks/spm.py vbm` wrote. Native grey matter is pulled through each warp once,
-trilinearly and unmodulated.
+Native grey matter is pulled through each warp once, trilinearly and unmodulated.
 """
 
-import os
-import sys
-from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 from nipype.interfaces import spm
 
+from benchmarks.data import folder_named_by
+from benchmarks.overlap import mean_dice
+from benchmarks.pages import Rows
 from neurosieve.interfaces.spm.dartel import Decompress
 from neurosieve.interfaces.spm.jobs import Job
 from neurosieve.interfaces.spm.runtime import find_spm
@@ -56,7 +52,7 @@ def embedded_warped_from_spm(out: Path) -> list[Array]:
 
 
 def dartel_warped(out: Path) -> list[Array]:
-    settings = SpmSettings(runtime="octave", folder=Path(os.environ["NEUROSIEVE_TEST_SPM"]))
+    settings = SpmSettings(runtime="octave", folder=folder_named_by("NEUROSIEVE_TEST_SPM"))
     with TemporaryDirectory() as folder:
         maps, flows = (
             Decompress(files=sorted(out.glob(pattern))).run(cwd=folder).outputs.files
@@ -66,14 +62,12 @@ def dartel_warped(out: Path) -> list[Array]:
         return [voxels(load(file)).copy() for file in job.run(cwd=folder).outputs.warped_files]
 
 
-def overlap(maps: list[Array]) -> float:
-    """Dice of the voxels above 0.5, averaged over all pairs."""
-    pairs = combinations([values > 0.5 for values in maps], 2)
-    return float(np.mean([2 * (a & b).sum() / (a.sum() + b.sum()) for a, b in pairs]))
-
-
-if __name__ == "__main__":
-    results = Path(sys.argv[1]).resolve()
-    print(f"Embedded: {overlap(embedded_warped(results)):.3f}")
-    print(f"Embedded, on SPM's tissue maps: {overlap(embedded_warped_from_spm(results)):.3f}")
-    print(f"DARTEL: {overlap(dartel_warped(results)):.3f}")
+def overlaps(out: Path) -> Rows:
+    """`out` holds a run of each engine."""
+    warps = {
+        "DARTEL": dartel_warped,
+        "Embedded": embedded_warped,
+        "Embedded, on SPM's tissue maps": embedded_warped_from_spm,
+    }
+    for name, warped in warps.items():
+        yield {"Warp": name, "Grey-matter Dice between subjects": f"{mean_dice(warped(out)):.3f}"}

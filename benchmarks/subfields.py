@@ -1,17 +1,15 @@
-"""The embedded subregion engine: agreement with DLMUSE, planted truth, and cost.
+"""The embedded subregion engine: agreement with DLMUSE, planted truth, and cost."""
 
-python benchmarks/subfields.py ixi OUT        runs the study's participant level into OUT
-python benchmarks/subfields.py simulated [MM]
-"""
-
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from timing import cpu_seconds, real_data
 
+from benchmarks.data import dlmuse_labels, real_data
+from benchmarks.overlap import dice
+from benchmarks.pages import Rows, result, rounded, span
+from benchmarks.timing import fresh, neurosieve
 from neurosieve.interfaces.files import read_json
 from neurosieve.interfaces.storage import read_session_features
 from neurosieve.methods.anat.segmentation import segment
@@ -20,7 +18,6 @@ from neurosieve.methods.simulation.head import Atrophy, Head
 from neurosieve.methods.subregions.atlas import SubregionAtlas
 from neurosieve.methods.subregions.segmentation import segment_subregions
 from neurosieve.methods.subregions.sources import juelich_atlas
-from neurosieve.pipelines.cli import main as neurosieve
 
 DLMUSE = {
     "left_Hippocampus": 48,
@@ -28,11 +25,13 @@ DLMUSE = {
     "left_Amygdala": 32,
     "right_Amygdala": 31,
 }
+MISLABELLED = "sub-IXI438"
+"""DLMUSE calls most of this left hippocampus right."""
 SEEDS = range(101, 107)
 
 
-def agreement(root: Path, out: Path, person: str) -> list[dict[str, object]]:
-    reference = load(root / f"derivatives/dlmuse/{person}/anat/{person}_dseg.nii.gz")
+def agreement(out: Path, person: str) -> list[dict[str, object]]:
+    reference = load(dlmuse_labels(person))
     stem = f"{out}/{person}/anat/{person}_seg-Juelich"
     labels, names = voxels(load(f"{stem}_dseg.nii.gz")), pd.read_csv(f"{stem}_dseg.tsv", sep="\t")
     volumes = read_session_features(f"{stem}_features.tsv")
@@ -46,7 +45,7 @@ def agreement(root: Path, out: Path, person: str) -> list[dict[str, object]]:
                 "person": person,
                 "side": side,
                 "structure": structure,
-                "dice": 2 * (ours & theirs).sum() / (ours.sum() + theirs.sum()),
+                "dice": dice(ours, theirs),
                 "ours": volumes[whole],
                 "theirs": 1000 * voxel_ml(reference) * theirs.sum(),
             }
@@ -54,66 +53,64 @@ def agreement(root: Path, out: Path, person: str) -> list[dict[str, object]]:
     return rows
 
 
-def ixi(out: Path) -> None:
-    root = real_data("ixi-t1-2mm")
+def against_dlmuse(work: Path) -> Rows:
+    root, out = real_data("ixi-t1-2mm"), fresh(work)
     # The engine was tuned on the first, third, fifth... head.
     people = sorted(folder.name for folder in root.glob("sub-*"))[1::2]
     options = ["--study", "subfields-sbe-svm", "--nprocs", "1", "--participant-label", *people]
-    neurosieve(["run", str(root), str(out), "participant", *options])
-    table = pd.DataFrame(row for person in people for row in agreement(root, out, person))
-    for structure, rows in table.groupby("structure"):
+    neurosieve("run", root, out, "participant", *options)
+    table = pd.DataFrame(row for person in people for row in agreement(out, person))
+    for structure, rows in table.groupby("structure", sort=False):
         both = rows.groupby("person")[["ours", "theirs"]].sum()
-        sides = [one["ours"].corr(one["theirs"]) for _, one in rows.groupby("side")]
-        print(
-            f"{structure}, {len(both)} heads: Dice {rows['dice'].mean():.3f} (lowest"
-            f" {rows['dice'].min():.2f}), r {both['ours'].corr(both['theirs']):.3f} (left"
-            f" {sides[0]:.3f}, right {sides[1]:.3f}), volume ratio"
-            f" {both['ours'].sum() / both['theirs'].sum():.2f}"
-        )
-    quality = pd.read_csv(out / "group/quality.tsv", sep="\t")
-    print(quality.filter(regex="registration_score|asymmetry").agg(["min", "max"]).T.round(2))
-    print(f"Excluded: {quality['problem'].notna().sum()}")
+        yield {
+            "Structure": structure,
+            "Mean Dice": f"{rows['dice'].mean():.3f}",
+            "Volume r, both sides together": f"{both['ours'].corr(both['theirs']):.3f}",
+            "Left, right": _r_by_side(rows),
+            f"The same without {MISLABELLED[4:]}": _r_by_side(rows[rows["person"] != MISLABELLED]),
+            "Volume over DLMUSE's": f"{both['ours'].sum() / both['theirs'].sum():.2f}",
+        }
+    quality = pd.read_table(out / "group/quality.tsv")
+    yield result("Heads excluded", f"{quality['problem'].notna().sum()} of {len(people)}")
+    yield result("Registration scores", span(quality["subfields: registration_score"]))
     for stage in ("segment", "subfields"):
         manifests = (out / ".neurosieve/manifests" / stage).glob("*.json")
         seconds = np.median([read_json(path)["cpu_seconds"] for path in manifests])
-        print(f"Stage {stage}: a median of {seconds:.2f} CPU s a head")
+        yield result(f"Median seconds of the stage `{stage}`", rounded(seconds))
 
 
-def measure(head: Head, voxel_mm: float, atlas: SubregionAtlas) -> pd.Series:
-    t1 = head.t1(voxel_mm)
-    first, route = cpu_seconds(lambda: segment(t1))
-    second, result = cpu_seconds(
-        lambda: segment_subregions(route.corrected, route.tissues, route.mni_to_native, atlas)
-    )
-    return pd.Series(result.volumes | {"segment_s": first, "subregions_s": second})
+def _r_by_side(rows: pd.DataFrame) -> str:
+    return ", ".join(f"{one['ours'].corr(one['theirs']):.2f}" for _, one in rows.groupby("side"))
 
 
-def simulated(voxel_mm: float) -> None:
+def _volumes(head: Head, voxel_mm: float, atlas: SubregionAtlas) -> pd.Series:
+    route = segment(head.t1(voxel_mm))
+    found = segment_subregions(route.corrected, route.tissues, route.mni_to_native, atlas)
+    return pd.Series(found.volumes)
+
+
+def planted(work: Path) -> Rows:
     atlas = juelich_atlas()
-    losses, rescans, seconds = [], [], []
-    for seed in SEEDS:
-        head = Head(seed)
-        side, other = ("left", "right") if seed % 2 else ("right", "left")
-        before = measure(head, voxel_mm, atlas)
-        seconds.append(before[["segment_s", "subregions_s"]])
-        again = measure(head.rescan(), voxel_mm, atlas)
-        rescans.append((again / before - 1).filter(regex="^(left|right)_.*_").abs().median())
-        for visit, structure in enumerate(("Hippocampus", "Amygdala"), start=2):
-            patient = replace(head.rescan(visit), atrophy=(Atrophy(structure, side, 0.1),))
-            loss = 100 * (1 - measure(patient, voxel_mm, atlas) / before)
-            losses.append((structure, loss[f"{side}_{structure}"], loss[f"{other}_{structure}"]))
-    table = pd.DataFrame(losses, columns=["structure", "planted side", "other side"])
-    print(f"{voxel_mm:g} mm, {len(SEEDS)} heads. Loss in %, of 10 planted:")
-    print(table.groupby("structure").agg(["mean", "min", "max"]).round(1))
-    print(f"Rescan, median subregion: {np.mean(rescans):.1%} (worst head {max(rescans):.1%})")
-    print(pd.DataFrame(seconds).median().round(2).to_string())
-
-
-if __name__ == "__main__":
-    match sys.argv[1:]:
-        case ["ixi", folder]:
-            ixi(Path(folder))
-        case ["simulated", *size]:
-            simulated(float(size[0]) if size else 1.0)
-        case _:
-            sys.exit(__doc__)
+    for voxel_mm in (1.0, 2.0):
+        losses: dict[str, list[float]] = {"Hippocampus": [], "Amygdala": []}
+        opposite, rescans = [], []
+        for seed in SEEDS:
+            head = Head(seed)
+            side, other = ("left", "right") if seed % 2 else ("right", "left")
+            before = _volumes(head, voxel_mm, atlas)
+            again = _volumes(head.rescan(), voxel_mm, atlas)
+            rescans.append((again / before - 1).filter(regex="^(left|right)_.*_").abs().median())
+            for visit, structure in enumerate(losses, start=2):
+                patient = replace(head.rescan(visit), atrophy=(Atrophy(structure, side, 0.1),))
+                loss = 1 - _volumes(patient, voxel_mm, atlas) / before
+                losses[structure].append(loss[f"{side}_{structure}"])
+                opposite.append(abs(loss[f"{other}_{structure}"]))
+        yield {
+            "Voxels": f"{voxel_mm:g} mm",
+            **{
+                f"10% loss of one {name.lower()}": f"{np.mean(found):.1%} ({span(found, '.1%')})"
+                for name, found in losses.items()
+            },
+            "Largest change on the other side": f"{max(opposite):.1%}",
+            "A rescan changes the median subregion by": f"{np.mean(rescans):.1%}",
+        }

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
-from scipy.stats import binomtest
-from timing import cpu_seconds
 
+from benchmarks.pages import Row, Rows, result, rounded
+from benchmarks.timing import cpu_seconds, fresh
 from neurosieve.methods.diffusion import normalisation
 from neurosieve.methods.diffusion.preprocessing import preprocess
 from neurosieve.methods.diffusion.projection import project
@@ -42,7 +41,7 @@ def spread_mm(heads: Sequence[Head], transforms: Sequence[Transform], skeleton: 
     return float(np.sqrt(np.var(true, axis=0).sum(axis=1).mean()))
 
 
-def skeleton_values(folder: Path) -> tuple[Skeleton, Array]:
+def skeleton_values(folder: Path) -> tuple[Skeleton, Array, list[Row]]:
     """The damaged subjects come first."""
     heads = [Head(1000 + index) for index in range(GROUP + UNDAMAGED)]
     paths = [folder / f"{head.seed}.nii" for head in heads]
@@ -61,15 +60,20 @@ def skeleton_values(folder: Path) -> tuple[Skeleton, Array]:
 
     placing, placed = cpu_seconds(lambda: [place(index) for index in range(len(heads))])
     warps, values = zip(*placed, strict=True)
-    print(
-        f"CPU seconds a subject: tensors {np.median(fitting):.1f}, template"
-        f" {building / len(heads):.1f}, warp and projection {placing / len(heads):.1f}"
-    )
-    print(
-        f"{skeleton.mask.sum():,} skeleton voxels; misalignment in mm: affine"
-        f" {spread_mm(heads, affines, skeleton):.2f}, warp {spread_mm(heads, warps, skeleton):.2f}"
-    )
-    return skeleton, np.array(values)
+    rows = [
+        result(
+            "Seconds a subject",
+            f"Motion and tensors {rounded(np.median(fitting))}, template"
+            f" {rounded(building / len(heads))}, warp and projection"
+            f" {rounded(placing / len(heads))}",
+        ),
+        result(
+            "Misalignment between subjects on the skeleton",
+            f"{spread_mm(heads, affines, skeleton):.2f} mm after the affine,"
+            f" {spread_mm(heads, warps, skeleton):.2f} mm after the warp",
+        ),
+    ]
+    return skeleton, np.array(values), rows
 
 
 def significant(values: Array, skeleton: Skeleton, permutations: int, seed: int) -> Array:
@@ -80,23 +84,22 @@ def significant(values: Array, skeleton: Skeleton, permutations: int, seed: int)
     return result.p <= settings.alpha
 
 
-def main() -> None:
-    with TemporaryDirectory() as folder:
-        skeleton, values = skeleton_values(Path(folder))
+def skeleton_test(work: Path) -> Rows:
+    skeleton, values, rows = skeleton_values(fresh(work))
+    yield from rows
     tracts = name_tracts(skeleton, None)
     planted = tracts.labels == tracts.names.index(TRACT) + 1
     found = significant(values[: 2 * GROUP], skeleton, 1000, 0)
-    print(
-        f"Planted: {found.sum():,} voxels significant, {planted[found].mean():.0%} of them in"
-        f" {TRACT} and {np.sum(skeleton.centres[found, 0] < 0)} on the left;"
-        f" {found[planted].mean():.0%} of the tract found"
+    yield result(
+        f"{LOSS:.0%} less FA in the right corticospinal tract, {GROUP} against {GROUP}",
+        f"{found.sum():,} of {found.size:,} voxels are significant: {planted[found].mean():.0%} in"
+        f" that tract's label, and {np.sum(skeleton.centres[found, 0] < 0)} on the left. They are"
+        f" {found[planted].mean():.0%} of the tract",
     )
     rng = np.random.default_rng(0)
     draws = [GROUP + rng.permutation(UNDAMAGED)[: 2 * GROUP] for _ in range(NULL_COHORTS)]
     false = sum(significant(values[rows], skeleton, 99, n).any() for n, rows in enumerate(draws))
-    low, high = binomtest(int(false), NULL_COHORTS).proportion_ci()
-    print(f"Null: {false} of {NULL_COHORTS} cohorts had a finding ({low:.1%} to {high:.1%})")
-
-
-if __name__ == "__main__":
-    main()
+    yield result(
+        f"Null cohorts with any finding at p <= 0.05, all drawn from {UNDAMAGED} undamaged heads",
+        f"{false} of {NULL_COHORTS}",
+    )

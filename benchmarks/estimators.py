@@ -1,14 +1,12 @@
-"""The selection loops against scikit-learn and oneDAL, on one thread each.
-
-    python benchmarks/estimators_speed.py [sbe] [svm-rfe] [rfe-rf]
+"""The selection loops against scikit-learn and oneDAL.
 
 Ours is timed whole. A peer's time is the mean of evenly spaced fits from the same search, times
-the number of fits in it. oneDAL is timed if scikit-learn-intelex is installed.
+the number of fits in it.
 """
 
-import sys
+from collections.abc import Callable
 from functools import partial
-from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,10 +14,14 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.svm import SVC
-from threadpoolctl import threadpool_limits
-from timing import cpu_seconds
+from sklearnex import ensemble
 
+from benchmarks.pages import Rows, against, rounded
+from benchmarks.timing import cpu_seconds
 from neurosieve.methods.learning import SVMRFE, Forest, ForestRFE, SequentialSVM
+
+Comparison = tuple[float, dict[str, float], Callable[[], str]]
+"""Our seconds, each peer's, and a check that they give the same answer."""
 
 
 def cohort(n: int, p: int) -> tuple[np.ndarray, np.ndarray]:
@@ -40,11 +42,7 @@ def time_fits(peer: Any, samples: list[tuple[np.ndarray, np.ndarray]], fits: int
     return fits * float(np.mean(seconds))
 
 
-def show(peer: str, theirs: float, ours: float) -> None:
-    print(f"  {ours:.3f} s against {theirs:,.1f} s for {peer}: {theirs / ours:,.0f}x", flush=True)
-
-
-def sbe(n: int, p: int, sampled: int, check: bool) -> None:
+def sbe(n: int, p: int, sampled: int) -> Comparison:
     X, y = cohort(n, p)
     model = SequentialSVM(C=112, class_weight=None)
     clone(model).fit(X[:20, :3], y[:20])
@@ -59,58 +57,75 @@ def sbe(n: int, p: int, sampled: int, check: bool) -> None:
         for k, size in enumerate(spread(sizes, sampled))
     ]
     peer = SVC(kernel="linear", C=112)
-    show("scikit-learn", time_fits(peer, samples, n * len(sizes)), ours)
-    if check:
+
+    def check() -> str:
         accuracy = np.mean(cross_val_predict(peer, X[:, model.support_], y, cv=LeaveOneOut()) == y)
-        print(f"  criterion on the {kept} kept: {model.criterion_:.4f} against {accuracy:.4f}")
+        return f"The criterion is {model.criterion_:.4f}; scikit-learn's is {accuracy:.4f}"
+
+    return ours, {"scikit-learn": time_fits(peer, samples, n * len(sizes))}, check
 
 
-def svm_rfe(n: int, p: int, sampled: int, check: bool) -> None:
+def svm_rfe(n: int, p: int, sampled: int) -> Comparison:
     X, y = cohort(n, p)
     model = SVMRFE(step=1, n_features_to_select=1, class_weight=None)
     clone(model).fit(X[:20, :3], y[:20])
     ours, _ = cpu_seconds(lambda: model.fit(X, y))
     order = np.argsort(model.ranking_)
     samples = [(X[:, order[:size]], y) for size in spread(np.arange(2, p + 1), sampled)]
-    show("scikit-learn", time_fits(SVC(kernel="linear"), samples, p), ours)
-    if check:
+
+    def check() -> str:
         weights = [SVC(kernel="linear", tol=1e-9).fit(*sample).coef_[0] for sample in samples]
         same = sum(np.abs(w).argmin() == len(w) - 1 for w in weights)
-        print(f"  the same feature dropped in {same} of {sampled} steps")
+        return f"The same feature is dropped in {same} of {sampled} sampled steps"
+
+    return ours, {"scikit-learn": time_fits(SVC(kernel="linear"), samples, p)}, check
 
 
-def rfe_rf(n: int, p: int, sampled: int, check: bool) -> None:
+def rfe_rf(n: int, p: int, sampled: int) -> Comparison:
     X, y = cohort(n + 1000, p)
     (X, new_X), (y, new_y) = np.split(X, [n]), np.split(y, [n])
     model = ForestRFE(step=1, n_features_to_select=1, balanced=False)
     clone(model).fit(X[:20, :3], y[:20])
     ours, _ = cpu_seconds(lambda: model.fit(X, y))
     subsets = [np.argsort(model.ranking_)[:size] for size in spread(np.arange(1, p + 1), sampled)]
-    peers = {"scikit-learn": RandomForestClassifier(random_state=0)}
-    if find_spec("sklearnex"):
-        from sklearnex import ensemble
+    peers = {
+        "scikit-learn": RandomForestClassifier(random_state=0),
+        "oneDAL": ensemble.RandomForestClassifier(random_state=0, n_jobs=1),
+    }
+    clone(peers["oneDAL"]).fit(X[:20, :3], y[:20])
 
-        peers["oneDAL"] = ensemble.RandomForestClassifier(random_state=0, n_jobs=1)
-        clone(peers["oneDAL"]).fit(X[:20, :3], y[:20])
-    for name, peer in peers.items():
-        show(name, time_fits(peer, [(X[:, columns], y) for columns in subsets], p), ours)
-    if check:
-        for name, forest in ({"ours": Forest(balanced=False)} | peers).items():
-            scores = [forest.fit(X[:, kept], y).score(new_X[:, kept], new_y) for kept in subsets]
-            print(f"  {name}: mean accuracy {np.mean(scores):.3f} on 1,000 new subjects")
+    def accuracy(forest: Any) -> float:
+        return np.mean([forest.fit(X[:, k], y).score(new_X[:, k], new_y) for k in subsets])
+
+    def check() -> str:
+        forests = {"ours": Forest(balanced=False)} | peers
+        scores = ", ".join(f"{name} {accuracy(forest):.3f}" for name, forest in forests.items())
+        return f"The forests' accuracy on 1,000 new subjects: {scores}"
+
+    samples = [(X[:, columns], y) for columns in subsets]
+    return ours, {name: time_fits(peer, samples, p) for name, peer in peers.items()}, check
 
 
 # Subjects, features, and how many of the peer's fits are timed.
 WORK = {
-    "sbe": (sbe, [(126, 46, 30), (1260, 46, 2), (126, 460, 30)]),
-    "svm-rfe": (svm_rfe, [(83, 2048, 100), (830, 2048, 20), (83, 20480, 20)]),
-    "rfe-rf": (rfe_rf, [(169, 700, 12), (1690, 700, 3), (169, 7000, 4)]),
+    "SBE, leave-one-out, C = 112": (sbe, [(126, 46, 30), (1260, 46, 2), (126, 460, 30)]),
+    "SVM-RFE, one feature a step": (svm_rfe, [(83, 2048, 100), (830, 2048, 20), (83, 20480, 20)]),
+    "RFE-RF, one feature a step": (rfe_rf, [(169, 700, 12), (1690, 700, 3), (169, 7000, 4)]),
 }
 
-if __name__ == "__main__":
-    with threadpool_limits(1):
-        for name in sys.argv[1:] or WORK:
-            run, shapes = WORK[name]
-            for shape in shapes:
-                print(f"{name}, {shape[0]} x {shape[1]}")
-                run(*shape, check=shape == shapes[0])
+
+def selection(work: Path) -> Rows:
+    checks = {}
+    for name, (compare, shapes) in WORK.items():
+        for n, p, sampled in shapes:
+            ours, peers, check = compare(n, p, sampled)
+            times = {peer: against(ours, theirs) for peer, theirs in peers.items()}
+            yield {
+                "Work": "" if name in checks else name,
+                "Subjects x features": f"{n:,} x {p:,}",
+                "Seconds": rounded(ours),
+                **{peer: times.get(peer, "") for peer in ("scikit-learn", "oneDAL")},
+            }
+            checks[name] = checks.get(name) or check()
+    for name, agreement in checks.items():
+        yield {"Work": name.partition(",")[0], "Agreement on its first table": agreement}
