@@ -1,31 +1,15 @@
 """The manual's commands, examples and links work."""
 
 import re
-import shlex
-from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
 
-from neurosieve.pipelines.cli import main, parse
+from benchmarks.pages import markdown, marked_benchmarks, rewrite, rounded
+from neurosieve.pipelines.cli import parse
 from neurosieve.pipelines.cluster.profile import load_profile
 from neurosieve.pipelines.plan import study_settings
 from neurosieve.pipelines.settings import load_study
-
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, language=r"\w*"):
-    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-    return [text for kind, text in found if re.fullmatch(language, kind)]
-
-
-def commands(page):
-    text = "".join(blocks(page)).replace("\\\n", " ")
-    lines = re.findall(r"^ *(?:uv run )?neurosieve (.*)", text, re.MULTILINE)
-    return [shlex.split(line, comments=True) for line in lines]
+from tests.pipelines.manual import PAGES, ROOT, blocks, commands
 
 
 @pytest.mark.parametrize(
@@ -38,37 +22,29 @@ def test_every_command_has_valid_options_and_settings(words):
         assert study_settings(arguments)
 
 
-def test_the_commands_that_need_no_scans_run(cohort, tmp_path, monkeypatch):
-    """Those that process scans are run by test_run.py and by each study's tests."""
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "BIDS").symlink_to(cohort)
-    rng = np.random.default_rng(0)
-    ids = pd.Index([f"s{n}" for n in range(12)], name="participant_id")
-    people = pd.DataFrame(
-        {
-            "diagnosis": ["patient", "control"] * 6,
-            "age": rng.integers(20, 60, 12),
-            "sex": [*"FFMM" * 3],
-        },
-        ids,
-    )
-    features = pd.DataFrame(rng.normal(size=(12, 5)), ids, [*"abc", "response", "panss_total"])
-    for name in ("people.tsv", "new_people.tsv"):
-        people.to_csv(name, sep="\t")
-    for name in ("features.csv", "new.csv"):
-        features.join(people["diagnosis"]).to_csv(name)
-    for page in ("inputs", "settings", "learning"):
-        for words in commands(ROOT / "docs" / f"{page}.md"):
-            quick = ["--permutations", "3", "--nprocs", "1"] * (words[0] in ("classify", "regress"))
-            assert main([*words, *quick]) == 0, words
-    assert len(pd.read_csv("scores/predictions.tsv", sep="\t")) == 12
-
-
 def test_the_settings_files_load(tmp_path):
     (tmp_path / "study.toml").write_text(blocks(ROOT / "docs/settings.md", "toml")[0])
     assert load_study(str(tmp_path / "study.toml")).rest.fwhm_mm == 4
     (tmp_path / "site.toml").write_text(blocks(ROOT / "docs/cluster.md", "toml")[0])
     assert load_profile(str(tmp_path / "site.toml")).image == tmp_path / "neurosieve.sif"
+
+
+@pytest.mark.parametrize("name", marked_benchmarks())
+def test_each_measured_table_names_a_benchmark_and_holds_its_figures(name):
+    module, function = name.split(".")
+    assert f"\ndef {function}(work: Path)" in (ROOT / "benchmarks" / f"{module}.py").read_text()
+    assert f"<!-- benchmark {name} -->\n\n| " in marked_benchmarks()[name].read_text()
+
+
+def test_a_benchmark_renews_its_own_tables_and_nothing_else(tmp_path):
+    old = "<!-- benchmark a.{} -->\nold\n<!-- end -->\n"
+    (page := tmp_path / "page.md").write_text(f"Text\n{old.format('x')}More\n{old.format('y')}")
+    rows = [{"n": 1, "s": rounded(0.0996)}, {"n": 2, "s": rounded(46123)}, {"r": rounded(2.04)}]
+    rewrite("a.x", markdown(rows), tmp_path)
+    assert page.read_text() == (
+        "Text\n<!-- benchmark a.x -->\n\n| n | s |\n|---|---|\n| 1 | 0.10 |\n| 2 | 46,000 |\n\n"
+        f"| r |\n|---|\n| 2.0 |\n\n<!-- end -->\nMore\n{old.format('y')}"
+    )
 
 
 def test_the_python_examples_run(capsys):
