@@ -41,8 +41,9 @@ def init_classifiers_wf(*, output_dir: Path) -> LiterateWorkflow:
     """From `results` by title to `sections`."""
     compare = CompareClassifiers(
         title="Significant clusters and parcels as features",
-        caption="The paper's table 2, with the clusters and parcels found anew in each training"
-        " fold. Where none was significant, the strongest stood in; each report counts this.",
+        caption="ROC curves of the held-out scores, with the clusters and parcels found anew in"
+        " each training fold. Where none was significant, the strongest stood in; each report"
+        " counts this.",
         output_dir=output_dir,
     )
     return single_node_wf("classifiers", compare, ["results"])

@@ -17,7 +17,7 @@ from neurosieve.methods.images import Array, Image, new_image, voxels
 from neurosieve.methods.resources import mni_brain
 
 _FULL_COLOUR_AT = 5.0
-_VIEW_MM = ((-78, 78), (-112, 78), (-62, 86))
+_VIEW_MM = ((-78, 78), (-112, 78), (-84, 86))
 _AXIAL_MM = (-36, -24, -16, -8, 0, 8, 18, 30, 42, 56)
 _COLOURS = ScalarMappable(Normalize(-_FULL_COLOUR_AT, _FULL_COLOUR_AT), "coolwarm")
 _DPI = 100
@@ -48,8 +48,10 @@ def save_slices(path: Path, shown: StatisticalMap, statistic: str) -> Path:
     axes = figure.subplots(2, 5, gridspec_kw=_margins(right=0.92))
     for panel, z in zip(axes.flat, _AXIAL_MM, strict=True):
         _draw(panel, shown, 2, z)
-    bar = figure.colorbar(_COLOURS, figure.add_axes((0.935, 0.2, 0.012, 0.6)), extend="both")
-    bar.set_label("t" if statistic == "t" else "root of F")
+    is_t, place = statistic == "t", figure.add_axes((0.935, 0.2, 0.012, 0.6))
+    bar = figure.colorbar(_COLOURS, place, extend="both" if is_t else "max")
+    bar.set_label("t" if is_t else "square root of F", rotation=0 if is_t else 90)
+    place.set_ylim(-_FULL_COLOUR_AT * is_t, _FULL_COLOUR_AT)
     return _save(figure, path)
 
 
@@ -84,14 +86,12 @@ def save_effects(path: Path, table: pd.DataFrame, statistic: str, alpha: float) 
     return _save(figure, path)
 
 
-def save_scatter(
-    path: Path, correlations: pd.DataFrame, features: pd.DataFrame, scores: pd.DataFrame
-) -> Path:
-    """A panel for each row of `partial_correlations`, with the unadjusted values."""
+def save_scatter(path: Path, correlations: pd.DataFrame, points: list[Array]) -> Path:
+    """A panel for each row of `partial_correlations`, from its `adjusted_pair`."""
     figure = Figure(figsize=(3.3 * len(correlations), 3), layout="constrained")
     panels = figure.subplots(1, len(correlations), squeeze=False)[0]
-    for axes, row in zip(panels, correlations.itertuples(), strict=True):
-        axes.plot(scores[row.score], features[row.feature], "o", color="#1f4e79", markersize=4)
+    for axes, row, pair in zip(panels, correlations.itertuples(), points, strict=True):
+        axes.plot(*pair.T, "o", color="#1f4e79", markersize=4)
         axes.set_xlabel(row.score, parse_math=False)
         axes.set_ylabel(row.feature, parse_math=False)
         axes.set_title(f"partial r = {row.r:.2f}, q = {row.q:.2g}", fontsize=10)
@@ -118,7 +118,7 @@ def _draw(axes: Axes, shown: StatisticalMap, axis: int, mm: float) -> None:
     axes.set(xlim=across, ylim=up)
     axes.set_axis_off()
     left, right = "PA" if axis == 0 else "LR"
-    marks = ((0.06, 0.9, left), (0.94, 0.9, right), (0.14, 0.02, f"{'xyz'[axis]} = {mm:.0f}"))
+    marks = ((0.06, 0.9, left), (0.94, 0.9, right), (0.16, 0.01, f"{'xyz'[axis]} = {mm:.0f}"))
     for x, y, text in marks:
         axes.text(x, y, text, transform=axes.transAxes, ha="center", fontsize=8)
 

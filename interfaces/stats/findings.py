@@ -15,7 +15,7 @@ from neurosieve.interfaces.stats.groups import Comparison, Groups, load_groups
 from neurosieve.interfaces.tables import write_table
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.stats.settings import StatsSettings
-from neurosieve.methods.stats.tables import demographics, partial_correlations
+from neurosieve.methods.stats.tables import adjusted_pair, demographics, partial_correlations
 
 FORMAT_VERSION = 1
 ROWS_SHOWN = 25
@@ -35,8 +35,11 @@ class FindingsInputs(TraitedSpec):
     output_dir = traits.Instance(Path, mandatory=True)
 
 
-class _FindingsOutputs(TraitedSpec):
+class SectionsOutputs(TraitedSpec):
     sections = File(exists=True, desc="stored report sections")
+
+
+class _FindingsOutputs(SectionsOutputs):
     summary = File(exists=True, desc="statistics.json")
 
 
@@ -72,40 +75,46 @@ class Findings(SimpleInterface):
             tested, found, details = self._test(groups, scratch)
             summary |= details
             blocks = [f"{groups.describe()} {inputs.method}", *tested]
-            blocks += _correlations(folder, groups, found, scores)
-        sections = [Section(inputs.title, blocks)]
+            blocks += _correlations(folder, groups, found, scores, inputs.settings.alpha)
+        own_page, study_page = [Section(inputs.title, blocks)], [Section(inputs.title, blocks)]
         if inputs.demographics and not groups.continuous:
-            sections[:0] = _demographics(folder, groups, list(scores))
-        write_text(folder / "report.html", render_page(inputs.title, sections))
+            own_page[:0], study_page[:0] = _demographics(folder, groups, list(scores))
+        write_text(folder / "report.html", render_page(inputs.title, own_page))
         self._results["summary"] = str(write_json(folder / "statistics.json", summary))
-        self._results["sections"] = str(save_sections(folder / "sections.json", sections))
+        self._results["sections"] = str(save_sections(folder / "sections.json", study_page))
         return runtime
 
 
-def first_rows(table: pd.DataFrame, caption: str, file: str) -> Table:
-    if len(table) > ROWS_SHOWN:
-        caption += f" The first {ROWS_SHOWN} of {len(table):,} rows; {file} has them all."
-    return Table(table.head(ROWS_SHOWN), caption)
+def first_rows(table: pd.DataFrame, caption: str, file: str, shown: int = ROWS_SHOWN) -> Table:
+    if len(table) > shown:
+        caption += f" The first {shown} of {len(table):,} rows; {file} has them all."
+    return Table(table.head(shown), caption)
 
 
-def _demographics(folder: Path, groups: Groups, scores: list[str]) -> list[Section]:
+def _demographics(
+    folder: Path, groups: Groups, scores: list[str]
+) -> tuple[list[Section], list[Section]]:
+    """The whole table, and what it adds to the classifier's account of two groups."""
     rows = groups.features.rows
     usual = [name for name in ("age", "sex", "education") if name in rows]
     columns = list(dict.fromkeys([*usual, *groups.covariates, *scores]))
     if not columns:
-        return []
+        return [], []
     table = demographics(rows, groups.target, columns)
     write_table(folder / "demographics.tsv", table)
-    return [Section("The groups", [Table(table, "Mean (standard deviation), or counts.")])]
+    whole = [Section("The groups", [Table(table, "Mean (standard deviation), or counts.")])]
+    if groups.target.nunique() > 2:
+        return whole, whole
+    rated = Table(table[table["variable"].isin(scores)], "Mean (standard deviation).")
+    return whole, [Section("Symptom scores", [rated])] if scores else []
 
 
 def _correlations(
-    folder: Path, groups: Groups, found: pd.DataFrame, scores: pd.DataFrame
+    folder: Path, groups: Groups, found: pd.DataFrame, scores: pd.DataFrame, alpha: float
 ) -> Blocks:
     # The target is a covariate too: constant among one group of patients, it matters for several.
-    table = partial_correlations(
-        found, scores, pd.concat([groups.covariates, groups.target], axis=1)
-    )
+    covariates = pd.concat([groups.covariates, groups.target], axis=1)
+    table = partial_correlations(found, scores, covariates)
     table = table.dropna(subset="p").sort_values("p", kind="stable")
     if table.empty:
         return []
@@ -115,8 +124,12 @@ def _correlations(
         f"Partial correlations of the findings with symptom scores{among}; q is the false discovery"
         " rate over all pairs. The same people gave the findings, so these are descriptive."
     )
-    scatter = save_scatter(folder / "figures/correlations.png", table.head(3), found, scores)
-    return [
-        first_rows(table, caption, "correlations.tsv"),
-        Picture(scatter, "The strongest correlations, drawn before adjustment."),
+    shown = first_rows(table, caption, "correlations.tsv")
+    if (drawn := table[table["q"] <= alpha].head(3)).empty:
+        return ["No finding correlates significantly with a symptom score.", shown]
+    points = [
+        adjusted_pair(found[row.feature], scores[row.score], covariates)
+        for row in drawn.itertuples()
     ]
+    scatter = save_scatter(folder / "figures/correlations.png", drawn, points)
+    return [shown, Picture(scatter, "Significant correlations, with both axes adjusted.")]

@@ -82,16 +82,29 @@ class Groups:
             tested = (
                 f"{others[0]} minus {reference}"
                 if len(others) == 1
-                else f"any difference between {', '.join(others)} and {reference}"
+                else f"any difference between {_in_prose([*others, reference])}"
             )
-        names = ", ".join(self.covariates)
-        text = f"Tested: {tested}, " + (
-            f"adjusted for {names}." if names else "with no covariates."
-        )
-        for name, missing in self.covariates.isna().sum().items():
-            if missing:
-                text += f" {name} is missing for {missing}, who were given the mean."
-        return text
+        names = list(self.covariates)
+        adjusted = f"adjusted for {_in_prose(names)}" if names else "with no covariates"
+        gaps = [
+            f"{name} is missing for {missing} of {len(self.target)}; the mean stands in."
+            for name, missing in self.covariates.isna().sum().items()
+            if missing
+        ]
+        return " ".join([f"Tested: {tested}, {adjusted}.", *gaps])
+
+    def effect(self, statistic: float) -> str:
+        """What a significant statistic says of a measure, such as `is lower in SZ than in HC`."""
+        if self.continuous:
+            return f"{'rises' if statistic > 0 else 'falls'} with {self.target.name}"
+        reference, *others = self.target.cat.categories
+        if len(others) > 1:
+            return "differs between the groups"
+        return f"is {'higher' if statistic > 0 else 'lower'} in {others[0]} than in {reference}"
+
+
+def _in_prose(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def symptom_columns(table: pd.DataFrame, names: Sequence[str]) -> list[str]:

@@ -43,23 +43,15 @@ class GroupMaps(Findings):
         statistic = groups.design.statistic
         maps = _write_maps(folder, result, groups)
 
-        blocks: Blocks = [Notice(_LIBERAL)] if result.noise else []
-        for channel, noise in result.noise.items():
-            widths = " x ".join(f"{width:.1f}" for width in noise.fwhm_mm)
-            blocks.append(
-                f"The estimated smoothness of {channel} is {widths} mm FWHM, so a cluster needs"
-                f" {noise.min_voxels:,} voxels."
-            )
-        if table.empty:
-            blocks.append(
-                f"Nothing is significant; the smallest corrected p is {result.p.min():.3g}."
-            )
-        else:
+        blocks: Blocks = [_verdict(table, result, groups)]
+        if result.noise:
+            blocks += [_smoothness(result), Notice(_LIBERAL)]
+        if len(table):
             caption = f"Significant clusters, with the peak's {statistic} and MNI position."
             peaks = save_peaks(folder / "figures/peaks.png", maps, table.head(_PEAKS_SHOWN))
             blocks += [
-                first_rows(table, caption, "clusters.tsv"),
-                Picture(peaks, "The strongest clusters, through their peaks."),
+                first_rows(_for_reading(table, statistic), caption, "clusters.tsv"),
+                Picture(peaks, "The clusters through their peaks, the strongest first."),
             ]
         blocks += slice_pictures(folder, maps, statistic)
         names = [f"{row.cluster}. {row.map} {row.region}" for row in table.itertuples()]
@@ -71,6 +63,44 @@ class GroupMaps(Findings):
             "noise": {channel: asdict(noise) for channel, noise in result.noise.items()},
         }
         return blocks, pd.DataFrame(result.clusters.means(values), columns=names), summary
+
+
+def _verdict(table: pd.DataFrame, result: MapResult, groups: Groups) -> str:
+    if table.empty:
+        return f"Nothing is significant; the smallest corrected p is {result.p.min():.2g}."
+    top = table.iloc[0]
+    count = (
+        "One cluster is significant:"
+        if len(table) == 1
+        else f"{len(table):,} clusters are significant. In the strongest,"
+    )
+    return (
+        f"{count} {top['map']} {groups.effect(top['peak'])} ({top['region'].replace('_', ' ')};"
+        f" {top['volume_mm3']:,} mm³, corrected p = {top['p_corrected']:.2g})."
+    )
+
+
+def _smoothness(result: MapResult) -> str:
+    return " ".join(
+        f"The smoothness of {channel} is {' x '.join(f'{mm:.1f}' for mm in noise.fwhm_mm)} mm"
+        f" FWHM, so a cluster needs {noise.min_voxels:,} or more voxels."
+        for channel, noise in result.noise.items()
+    )
+
+
+def _for_reading(table: pd.DataFrame, statistic: str) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "cluster": table["cluster"],
+            "map": table["map"],
+            "regions": table["composition"].replace("", None).fillna(table["region"]),
+            "voxels": table["voxels"].astype(float),
+            "mm³": table["volume_mm3"].astype(float),
+            f"peak {statistic}": table["peak"],
+            **{axis: table[axis].round().astype(int) for axis in "xyz"},
+            "corrected p": table["p_corrected"].map("{:.2g}".format),
+        }
+    ).replace({"regions": "_"}, " ", regex=True)
 
 
 def _write_maps(folder: Path, result: MapResult, groups: Groups) -> dict[str, StatisticalMap]:

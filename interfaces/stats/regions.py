@@ -17,6 +17,8 @@ from neurosieve.methods.errors import InputError
 from neurosieve.methods.images import new_image
 from neurosieve.methods.stats.tables import compare_columns
 
+_FEWEST_ROWS = 10
+
 
 class GroupTable(Findings):
     """Writes `features.tsv`, a test of each feature under FDR, and maps if there is an atlas."""
@@ -31,9 +33,13 @@ class GroupTable(Findings):
         write_table(folder / "features.tsv", table)
         tested, significant = table.dropna(subset="p"), table[table["q"] <= alpha]
         statistic = groups.design.statistic
+        shown = int(np.clip(len(significant), _FEWEST_ROWS, ROWS_SHOWN))
+        readable = tested.rename(columns=lambda name: name.replace("mean_", "mean, ", 1))
+        caption = "By p-value; q is the false discovery rate."
+        caption += "" if groups.continuous else " Means are not adjusted."
         blocks: Blocks = [
-            f"{len(significant):,} of {len(tested):,} features are significant.",
-            first_rows(table, "By p-value. Means are not adjusted.", "features.tsv"),
+            _verdict(significant, len(tested), groups),
+            first_rows(readable, caption, "features.tsv", shown),
         ]
         if self.inputs.atlas:
             blocks += slice_pictures(folder, self._write_maps(tested, groups), statistic)
@@ -62,3 +68,18 @@ class GroupTable(Findings):
                 self.inputs.output_dir, channel, values, significant, groups
             )
         return maps
+
+
+def _verdict(significant: pd.DataFrame, tested: int, groups: Groups) -> str:
+    if significant.empty:
+        return f"No feature is significant, of {tested:,} tested."
+    top, statistic = significant.iloc[0], groups.design.statistic
+    count = (
+        f"One feature is significant, of {tested:,} tested:"
+        if len(significant) == 1
+        else f"{len(significant):,} features are significant, of {tested:,} tested. The strongest:"
+    )
+    return (
+        f"{count} {top['feature']} {groups.effect(top[statistic])}"
+        f" ({statistic} = {top[statistic]:.1f}, q = {top['q']:.2g})."
+    )

@@ -123,6 +123,8 @@ def infer_maps(
                     (smoothness.fwhm * voxel_sizes(layout.affine)).tolist(),
                     max(int(np.count_nonzero(p_by_size > settings.alpha)), 1),
                 )
+    # A large cluster's p can underflow to 0, which would be infinite in the map of -log10 p.
+    p = np.maximum(p, np.finfo(float).tiny)
     columns = np.flatnonzero(p <= settings.alpha)
     cluster = lattice.clusters(columns, height[columns] > 0)
     by_mass = np.argsort(-np.bincount(cluster, np.abs(height[columns])), kind="stable")

@@ -8,8 +8,7 @@ from scipy import ndimage, special
 
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.images import Array
-
-_FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
+from neurosieve.methods.registration.smoothing import FWHM_PER_SIGMA
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Smoothness:
     @property
     def fwhm(self) -> Array:
         """In voxels."""
-        return _FWHM_PER_SIGMA * self.sigma
+        return FWHM_PER_SIGMA * self.sigma
 
     @property
     def dlh(self) -> float:
@@ -39,17 +38,17 @@ def is_thin(mask: Array) -> bool:
 
 def estimate_smoothness(residuals: Iterable[Array], mask: Array, dof: int) -> Smoothness:
     """From each row's standardised residuals in the mask, by the correlation of neighbours."""
+    if is_thin(mask):
+        raise InputError(
+            "The mask is too thin for an estimate of smoothness, as a skeleton is. Set"
+            " stats.correction to permutation or tfce."
+        )
     index = np.full(mask.shape, -1)
     index[mask] = np.arange(np.count_nonzero(mask))
     corners = np.stack(
         [index[1:, 1:, 1:], index[:-1, 1:, 1:], index[1:, :-1, 1:], index[1:, 1:, :-1]]
     )
     corners = corners[:, (corners >= 0).all(axis=0)]
-    if is_thin(mask):
-        raise InputError(
-            "The mask is too thin for an estimate of smoothness, as a skeleton is. Set"
-            " stats.correction to permutation or tfce."
-        )
     products, squares = np.zeros(3), np.zeros(3)
     for row in residuals:
         values = np.asarray(row, dtype=float)[corners]

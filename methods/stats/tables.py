@@ -1,12 +1,14 @@
 """Tests over named columns: group differences, partial correlations and demographics."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
+from neurosieve.methods.images import Array
 from neurosieve.methods.stats.design import as_numbers, make_design
 from neurosieve.methods.stats.glm import fdr, fit_glm
 
@@ -60,6 +62,14 @@ def partial_correlations(
     return table.assign(q=fdr(table["p"].to_numpy()))
 
 
+def adjusted_pair(feature: pd.Series, score: pd.Series, covariates: pd.DataFrame) -> Array:
+    """Rows x (score, feature), at the covariates' means: the points behind a partial r."""
+    known = feature.notna() & score.notna()
+    pair = np.column_stack([score[known], feature[known]]).astype(float)
+    basis = make_design(pair[:, 0], covariates[known], strict=False).nuisance[:, 1:]
+    return pair - basis @ (basis.T @ pair)
+
+
 def demographics(participants: pd.DataFrame, groups: Any, columns: Sequence[str]) -> pd.DataFrame:
     """A paper's first table: `variable`, a summary for each group, `test`, `statistic` and `p`.
 
@@ -81,8 +91,11 @@ def demographics(participants: pd.DataFrame, groups: Any, columns: Sequence[str]
 
 def _numbers_row(numbers: pd.Series, groups: pd.Categorical) -> tuple[Any, ...]:
     summary = numbers.groupby(groups, observed=False).agg(["mean", "std"])
+    digits = _decimals(summary["std"].max(), numbers.abs().max())
     cells = [
-        f"{mean:.5g} ({deviation:.3g})".replace("nan", "n/a") if mean == mean else "n/a"
+        f"{mean:.{digits}f} ({deviation:.{digits}f})".replace("nan", "n/a")
+        if mean == mean
+        else "n/a"
         for mean, deviation in summary.to_numpy()
     ]
     known = numbers.notna().to_numpy()
@@ -90,7 +103,14 @@ def _numbers_row(numbers: pd.Series, groups: pd.Categorical) -> tuple[Any, ...]:
     fit = fit_glm(numbers.to_numpy()[known, None], design, untestable=np.nan)
     if np.isnan(fit.statistic[0]):
         return (numbers.name, *cells, None, np.nan, np.nan)
-    return (numbers.name, *cells, design.statistic, fit.statistic[0], fit.p[0])
+    # Matched groups would otherwise differ by a t of 7e-17, or of -0.
+    return (numbers.name, *cells, design.statistic, round(fit.statistic[0], 10) + 0.0, fit.p[0])
+
+
+def _decimals(deviation: float, largest: float) -> int:
+    """Enough to show a standard deviation, or else the values, to two or three figures."""
+    scale = next((size for size in (deviation, largest) if size > 1e-9 * largest), 1.0)
+    return max(1 - math.floor(math.log10(scale / 2)), 0)
 
 
 def _categories_row(column: pd.Series, groups: pd.Categorical) -> tuple[Any, ...]:
@@ -100,5 +120,9 @@ def _categories_row(column: pd.Series, groups: pd.Categorical) -> tuple[Any, ...
     counts = counts.loc[:, counts.any()]
     if min(counts.shape) < 2:
         return (label, *cells, None, np.nan, np.nan)
-    test = stats.chi2_contingency(counts, correction=False)
-    return (label, *cells, "chi-square", test.statistic, test.pvalue)
+    # By hand, because importing scipy.stats would add 0.4 s to every analysis.
+    observed = counts.to_numpy()
+    expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
+    statistic = ((observed - expected) ** 2 / expected).sum()
+    dof = math.prod(size - 1 for size in observed.shape)
+    return (label, *cells, "chi-square", statistic, special.chdtrc(dof, statistic))

@@ -38,7 +38,8 @@ def plan(context: Context) -> list[Stage]:
     pairs, levels = comparisons(context, context.contrast)
     analyses, findings = [], []
     for folder, contrast in pairs.items():
-        prefix, said = (f"{folder}-", f", {folder.replace('-vs-', ' vs ')}") if folder else ("", "")
+        prefix = f"{folder}-" if folder else ""
+        said = f", {contrast.positive[0]} vs {contrast.negative[0]}" if levels else ""
         analyses += [
             analysis_stage(context, [tracts], folder, title=f"Tracts{said}", contrast=contrast),
             analysis_stage(

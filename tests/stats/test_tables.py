@@ -4,7 +4,12 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy import stats
 
-from neurosieve.methods.stats.tables import compare_columns, demographics, partial_correlations
+from neurosieve.methods.stats.tables import (
+    adjusted_pair,
+    compare_columns,
+    demographics,
+    partial_correlations,
+)
 
 
 @pytest.fixture
@@ -44,6 +49,8 @@ def test_partial_correlations_use_the_rows_that_have_a_score(features, people):
     assert (first.feature, first.score, first.n) == ("lower", "panss", 20)
     assert first.r == pytest.approx(np.corrcoef(residuals)[0, 1])
     assert first.p == pytest.approx(smf.ols("lower ~ panss + age + sex", rated).fit().pvalues.panss)
+    points = adjusted_pair(features.lower, panss, people[["age", "sex"]])
+    assert np.corrcoef(points.T)[0, 1] == pytest.approx(first.r)
     assert table.r[1] == pytest.approx(1)
     assert table.r[table.score == "unrated"].isna().all()
 
@@ -58,3 +65,17 @@ def test_demographics_choose_the_test_by_the_column(people, groups):
     assert table["SZ (n = 20)"][1] == " / ".join(map(str, counts[1]))
     assert table["HC (n = 20)"][2] == "n/a"
     assert table.p[2:].isna().all()
+
+
+def test_matched_groups_read_as_equal_at_a_sensible_precision():
+    people = pd.DataFrame({"age": np.repeat([41, 36, 32, 26.1], 2), "fd": np.arange(8) / 70})
+    table = demographics(
+        people.assign(dose=0, site=0.1), ["HC", "SZ"] * 4, [*people, "dose", "site"]
+    )
+    assert table["HC (n = 4)"].tolist() == [
+        "33.8 (6.3)",
+        "0.043 (0.037)",
+        "0.00 (0.00)",
+        "0.100 (0.000)",
+    ]
+    assert str(table.statistic[0]) == "0.0"

@@ -72,8 +72,10 @@ def test_group_maps_find_the_side_and_its_link_to_symptoms(maps, participants):
     assert "&lt;b&gt;SZ" in page
     assert "<b>SZ" not in page
     assert "age is missing for 1" in page
-    titles = [section.title for section in load_sections(folder / "sections.json")]
-    assert titles == ["The groups", "Group maps"]
+    assert "The groups" in page
+    scores, found = load_sections(folder / "sections.json")
+    assert scores.blocks[0].frame["variable"].tolist() == ["PANSS_total"]
+    assert f"GM is lower in {PATIENT} than in HC (Hippocampus R;" in found.blocks[1]
 
 
 def test_three_groups_give_f_maps_and_grf_its_smoothness(maps, participants):
@@ -107,6 +109,8 @@ def test_a_table_is_tested_under_fdr(tmp_path, participants, severity, drawn):
     table = read_table(folder / "features.tsv")
     assert table.feature[table.q <= 0.05].tolist() == ["GM_region2"]
     assert read_table(folder / "correlations.tsv").r[0] > 0.3
+    verdict = "One feature is significant, of 3 tested: GM_region2 is higher in 1 than in 0"
+    assert verdict in (folder / "report.html").read_text()
     if drawn:
         found = voxels(load(folder / "label-GM_stat-t_desc-significant_statmap.nii.gz"))
         assert found == pytest.approx((labels == 2) * table.t[0])
