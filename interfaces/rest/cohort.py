@@ -12,9 +12,10 @@ from neurosieve.interfaces.participants import first_sessions
 from neurosieve.interfaces.reports.page import Notice, Picture, Section, Table
 from neurosieve.interfaces.reports.stored import save_sections
 from neurosieve.interfaces.rest.cohort_figures import save_motion_checks
+from neurosieve.interfaces.stats.findings import SectionsOutputs
 from neurosieve.interfaces.stats.groups import Comparison, load_groups
 from neurosieve.interfaces.storage import load_features, save_features
-from neurosieve.interfaces.tables import read_table, write_table
+from neurosieve.interfaces.tables import read_written_table, write_table
 from neurosieve.methods.features import FeatureSet
 from neurosieve.methods.resources import atlas_or_aal
 from neurosieve.methods.rest.artefacts import motion_dependence
@@ -22,10 +23,6 @@ from neurosieve.methods.rest.regions import fisher_z
 from neurosieve.methods.stats.tables import demographics
 
 _FEWEST_FOR_CORRELATIONS = 5
-
-
-class SectionsOutputs(TraitedSpec):
-    sections = File(exists=True, desc="stored report sections")
 
 
 class _MatricesInputs(TraitedSpec):
@@ -47,7 +44,7 @@ class StackMatrices(SimpleInterface):
 
     def _run_interface(self, runtime: Any) -> Any:
         def read(path: str) -> pd.DataFrame:
-            return read_table(Path(path), text_columns=["Node"]).set_index("Node").astype("f4")
+            return read_written_table(path, text=["Node"]).set_index("Node").astype("f4")
 
         sessions = [list(map(read, paths)) for paths in self.inputs.relmats]
         names = tuple(dict.fromkeys(name for runs in sessions for run in runs for name in run))
@@ -104,12 +101,13 @@ class MotionChecks(SimpleInterface):
         edges = motion_dependence(matrices, fd, atlas_or_aal(self.inputs.atlas or None).centres())
         write_table(folder / "qcfc.tsv", edges)
         tested = edges.dropna(subset="p")
+        by_distance = tested["r"].corr(tested["distance_mm"], "spearman")
         summary = {
-            "connections": len(tested),
-            "median |r|": tested["r"].abs().median(),
-            "p < 0.05 (%)": 100 * (tested["p"] < 0.05).mean(),
-            "FDR < 0.05 (%)": 100 * (tested["q"] < 0.05).mean(),
-            "Spearman's r with distance": tested["r"].corr(tested["distance_mm"], "spearman"),
+            "connections": f"{len(tested):,}",
+            "median |r|": f"{tested['r'].abs().median():.2f}",
+            "p < 0.05": f"{(tested['p'] < 0.05).mean():.1%}",
+            "FDR < 0.05": f"{(tested['q'] < 0.05).mean():.1%}",
+            "Spearman's r with distance": f"{by_distance:z.2f}".replace("nan", "n/a"),
         }
         caption = (
             "The correlation of each connection with mean FD, across people. Without a motion"

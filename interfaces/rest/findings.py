@@ -7,9 +7,10 @@ import pandas as pd
 from nipype.interfaces.base import File, SimpleInterface, TraitedSpec, traits
 
 from neurosieve.interfaces.learning.brain import regions_named, save_regions
+from neurosieve.interfaces.learning.reading import read_results
 from neurosieve.interfaces.reports.page import Picture, Section, Table
 from neurosieve.interfaces.reports.stored import save_sections
-from neurosieve.interfaces.rest.cohort import SectionsOutputs
+from neurosieve.interfaces.stats.findings import SectionsOutputs
 from neurosieve.interfaces.storage import load_features
 from neurosieve.interfaces.tables import read_written_table, write_table
 from neurosieve.methods.resources import atlas_or_aal
@@ -68,10 +69,10 @@ class ImportantFeatures(SimpleInterface):
             "Importance is the share of the models' total, over the training folds; the last column"
             " says how many of them selected the feature. It describes the models, and is no test."
         )
-        blocks: list[Any] = [Table(named, caption)]
+        blocks: list[Any] = [Table(_in_tenths(named), caption)]
         if len(top) and all(region in places for region in regions):
             save_regions(picture := folder / f"{stem}.png", top, places)
-            caption = "These features: lines are connections, and large dots regional measures."
+            caption = "The same features. Lines are connections, and large dots regional measures."
             blocks.append(Picture(picture, caption))
         if all(map(network_of, regions)):
             networks = weight_by_network(ranked["regions"], ranked["share"], regions)
@@ -80,8 +81,22 @@ class ImportantFeatures(SimpleInterface):
                 "All importance by network. A connection between two networks counts half for each."
                 " Compare each total with the network's share of the regions."
             )
-            blocks.append(Table(networks, caption))
+            blocks.append(Table(_in_tenths(networks), caption))
+        if not _beats_chance(read_results(Path(results).parent)):
+            return [
+                "This model does no better than chance on held-out people, so its features are not"
+                f" shown. {folder.name}/{stem}_top.tsv lists them."
+            ]
         return blocks
+
+
+def _in_tenths(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(**table.select_dtypes("number").map("{:.1f}".format))
+
+
+def _beats_chance(results: dict[str, Any]) -> bool:
+    metrics = results["metrics"]
+    return bool(metrics["r2"] > 0 if "r2" in metrics else metrics["balanced_accuracy"] > 0.5)
 
 
 def _ranked(path: Path, regions: tuple[str, ...]) -> pd.DataFrame:

@@ -14,9 +14,9 @@ from neurosieve.interfaces.learning.reading import read_predictions, read_result
 from neurosieve.interfaces.participants import id_key, match_rows, read_participants
 from neurosieve.interfaces.reports.page import Notice, Picture, Section, Table
 from neurosieve.interfaces.reports.stored import save_sections
-from neurosieve.interfaces.rest.cohort import SectionsOutputs
+from neurosieve.interfaces.stats.findings import SectionsOutputs
 from neurosieve.interfaces.storage import load_features, save_features
-from neurosieve.interfaces.tables import read_table, write_table
+from neurosieve.interfaces.tables import read_written_table, write_table
 from neurosieve.methods.errors import InputError, listed
 from neurosieve.methods.features import FeatureSet
 from neurosieve.methods.rest.response import FLOORS
@@ -85,7 +85,7 @@ class ResponseFindings(SimpleInterface):
     output_spec = SectionsOutputs
 
     def _run_interface(self, runtime: Any) -> Any:
-        folder, table = self.inputs.output_dir, read_table(Path(self.inputs.participants))
+        folder, table = self.inputs.output_dir, read_written_table(self.inputs.participants)
         results = {scale: Path(path).parent for scale, path in self.inputs.results.items()}
         change = pd.DataFrame([_paired_test(table, scale) for scale in results])
         gains = pd.DataFrame([_gain(scale, read_results(path)) for scale, path in results.items()])
@@ -93,10 +93,10 @@ class ResponseFindings(SimpleInterface):
         write_table(folder / "gains.tsv", gains)
         blocks: list[Any] = [
             *self._explanation(table, list(results)),
-            Table(change, "Scores before and after treatment, with the paired t-test."),
+            Table(change, "Mean (SD) scores before and after treatment, with the paired t-test."),
             Table(
-                gains,
-                "Out-of-fold R2. Reduction rates depend on baseline severity, so what counts is the"
+                _for_reading(gains),
+                "Out-of-fold R². Reduction rates depend on baseline severity, so what counts is the"
                 " gain: the clinical model with the scans, less the clinical model (baseline score"
                 " and clinical covariates) alone, with its 95% interval.",
             ),
@@ -142,6 +142,12 @@ def _paired_test(table: pd.DataFrame, scale: str) -> dict[str, Any]:
         "t": test.statistic,
         "p": test.pvalue,
     }
+
+
+def _for_reading(gains: pd.DataFrame) -> pd.DataFrame:
+    text = gains.set_index(["scale", "n"]).map("{:z.2f}".format)
+    text["gain"] += " [" + text.pop("gain from") + ", " + text.pop("gain to") + "]"
+    return text.reset_index()
 
 
 def _gain(scale: str, results: dict[str, Any]) -> dict[str, Any]:

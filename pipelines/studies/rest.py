@@ -45,9 +45,9 @@ def plan(context: Context) -> list[Stage]:
     if not analyses:
         return [features, matrices]
     findings = [
-        _important_features_stage(context, analyses, matrices),
         *maps,
         *response_findings,
+        _important_features_stage(context, analyses, matrices),
         _motion_stage(context, matrices),
     ]
     return [report_stage(context, list(analyses.values()), findings)]

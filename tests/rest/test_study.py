@@ -78,6 +78,7 @@ def test_the_report_has_the_findings_and_names_a_zero_denominator(study):
     page = (study / "report.html").read_text()
     assert "No positive rate, as the denominator is zero: sub-00." in page
     assert all(title in page for title in ("Treatment response", "Head motion", "left insula"))
+    assert "no better than chance" in page
     assert "Association, not prediction" not in page
     assert read_table(study / "motion" / "qcfc.tsv")["distance_mm"].between(10, 150).all()
 
