@@ -12,7 +12,7 @@ from nipype.interfaces.base import File, SimpleInterface, TraitedSpec, traits
 
 from neurosieve.interfaces.rest.figures import save_normalisation, save_run_quality
 from neurosieve.interfaces.rest.store import Store
-from neurosieve.interfaces.storage import write_session_features
+from neurosieve.interfaces.storage import read_session_features, write_session_features
 from neurosieve.methods.images import load, new_image, voxels
 from neurosieve.methods.resources import atlas_or_aal
 from neurosieve.methods.rest.inspection import Inspection, exclusion, inspect_run
@@ -111,8 +111,14 @@ def store_connectivity(
     matrix.insert(0, "Node", timeseries.columns)
     return {
         "relmat": store.table(matrix, "relmat", segmentation=label, statistic="pearsoncorrelation"),
-        "features": features,
+        # As a file, because Nipype compresses a copy of the summary at every node.
+        "features": str(_write_features(features)),
     }
+
+
+def _write_features(features: pd.Series) -> Path:
+    path = Path("features.tsv").absolute()
+    return write_session_features(path, features.index, features.to_numpy())
 
 
 def _label(name: str) -> str:
@@ -161,10 +167,8 @@ class CombineRuns(SimpleInterface):
         return runtime
 
     def _average(self, runs: list[dict[str, Any]], store: Store) -> None:
-        features = pd.concat([run["features"] for run in runs], axis=1, sort=False).mean(axis=1)
-        table = write_session_features(
-            Path("features.tsv").absolute(), features.index, features.to_numpy()
-        )
+        each = [read_session_features(Path(run["features"])) for run in runs]
+        table = _write_features(pd.concat(each, axis=1, sort=False).mean(axis=1))
         self._results["features"] = store.file(table, "features", "rest")
         self._results["relmats"] = [run["relmat"] for run in runs]
         for name in (name for name in MAPS if name in runs[0]):
