@@ -5,6 +5,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.learning import LinearSVM
+from neurosieve.methods.learning.core import svm_leave_one_out
 from neurosieve.methods.learning.core.svm_basis import Dual
 from neurosieve.methods.learning.core.svm_solver import solve
 
@@ -51,7 +52,9 @@ def test_a_ruined_inverse_does_not_change_the_answer(planted):
 
 @pytest.mark.parametrize("C", [1e-5, 0.1, 112, 1e6])
 @pytest.mark.parametrize("class_weight", [None, "balanced"])
-def test_leave_one_out_errs_on_the_subjects_that_refits_err_on(awkward, C, class_weight):
+def test_leave_one_out_errs_on_the_subjects_that_refits_err_on(
+    awkward, C, class_weight, monkeypatch
+):
     X, y = awkward(0)
     signs = 2.0 * y - 1
     model = LinearSVM(C, class_weight).fit(X, y)
@@ -59,11 +62,15 @@ def test_leave_one_out_errs_on_the_subjects_that_refits_err_on(awkward, C, class
     # With powers of two for prices, the sum names the subjects.
     judge.prices = 2.0 ** np.arange(len(y))
     wrong = int(judge.errors(X @ X.T)) >> np.arange(len(y)) & 1
-    scores = [
-        model._solve(X, signs, train).residual + signs for train in ~np.eye(len(y), dtype=bool)
-    ]
-    margins = np.diag(scores) * signs
-    assert judge.scores(X @ X.T) == pytest.approx(np.diag(scores), abs=1e-5)
+    scores = np.hstack(
+        [model._held_out_scores(X, signs, row) for row in ~np.eye(len(y), dtype=bool)]
+    )
+    margins = scores * signs
+    fitted = model._start(signs, X.shape[1])
+    solve(X @ X.T, fitted)
+    for least_basis in (1, np.inf):
+        monkeypatch.setattr(svm_leave_one_out, "WORTH_A_TABLEAU", least_basis)
+        assert judge.scores(X @ X.T, fitted) == pytest.approx(scores, abs=1e-5)
     decided = np.abs(margins) > 1e-7
     assert decided.mean() > 0.7
     np.testing.assert_array_equal(wrong[decided], margins[decided] < 0)

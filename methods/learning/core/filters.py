@@ -84,8 +84,7 @@ class FilterSVM(LinearSVM):
 
         def scores_of(train: np.ndarray) -> np.ndarray:
             subsets = self._filter(X[train], y[train], grid, rng)
-            duals = [self._solve(X[:, columns], y, train) for columns, _ in subsets]
-            return np.array([(dual.residual + y)[~train] for dual in duals])
+            return np.array([self._held_out_scores(X[:, kept], y, train) for kept, _ in subsets])
 
         folds = inner_folds(y, self.cv, rng) if len(grid) > 1 else []
         best = best_candidate(scores_of, y, folds, classes=True)

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from neurosieve.methods.learning.core.compiler import kernel
+from neurosieve.methods.learning.core.compiler import in_place_kernel
 
 LANES = 16
 LARGEST = 0xFFFF
@@ -74,7 +74,7 @@ def _order_rows_in_llvm(
 _order_rows: Callable[..., None] = _order_rows_in_llvm
 
 
-@kernel
+@in_place_kernel
 def sort_lanes(lanes: np.ndarray, size: int) -> None:
     """Batcher's merge exchange (Knuth's algorithm 5.2.2M) on the first `size` rows."""
     top = 1
@@ -96,7 +96,7 @@ def sort_lanes(lanes: np.ndarray, size: int) -> None:
         bit //= 2
 
 
-@kernel
+@in_place_kernel
 def pack_targets(
     y: np.ndarray, weights: np.ndarray, rows: np.ndarray, packed: np.ndarray
 ) -> tuple[float, int, bool]:
@@ -120,7 +120,7 @@ def pack_targets(
     return total / size, size, highest > lowest
 
 
-@kernel
+@in_place_kernel
 def best_split(
     ranks: np.ndarray, rows: np.ndarray, packed: np.ndarray, features: np.ndarray, room: Room
 ) -> tuple[int, int, int]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosieve.methods.errors import InputError
-from neurosieve.methods.learning.core.compiler import kernel
+from neurosieve.methods.learning.core.compiler import in_place_kernel, kernel
 from neurosieve.methods.learning.core.forest_splits import (
     HEAVIEST,
     LANES,
@@ -70,14 +70,14 @@ class Grower:
         return np.take_along_axis(rng.permuted(np.tile(pool, (n_trees, 1)), axis=1), drawn, axis=1)
 
 
-@kernel
+@in_place_kernel
 def _random_below(state: np.ndarray, bound: int) -> int:
     """Knuth's 64-bit congruential generator, of which only the high bits are used."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return int(np.int64(state[0] >> np.uint64(32))) * bound >> 32
 
 
-@kernel
+@in_place_kernel
 def _choose_split(
     ranks: np.ndarray,
     rows: np.ndarray,
@@ -101,7 +101,7 @@ def _choose_split(
     return feature, last_rank
 
 
-@kernel
+@in_place_kernel
 def _partition(
     X: np.ndarray, ranks: np.ndarray, rows: np.ndarray, feature: int, last_rank: int
 ) -> tuple[int, float]:

@@ -8,6 +8,7 @@ The normal equations are solved over the weights or over the subjects, whichever
 import numpy as np
 
 from neurosieve.methods.learning.core.compiler import kernel
+from neurosieve.methods.learning.core.lapack import cross_product, solve_in_place, trace_of_inverse
 
 WARM_UP = 3
 """Epochs before the decay is first estimated: untrained weights would be judged useless."""
@@ -70,53 +71,9 @@ def jacobian(
 
 
 @kernel
-def _factor(matrix: np.ndarray, ridge: float) -> np.ndarray:
-    """The lower Cholesky factor of a positive semi-definite matrix plus a ridge."""
-    lower = np.empty(matrix.shape)
-    for j in range(len(matrix)):
-        pivot = matrix[j, j] + ridge
-        for k in range(j):
-            pivot -= lower[j, k] * lower[j, k]
-        lower[j, j] = np.sqrt(max(pivot, ridge))
-        scale = 1.0 / lower[j, j]
-        for i in range(j + 1, len(matrix)):
-            total = matrix[j, i]
-            for k in range(j):
-                total -= lower[i, k] * lower[j, k]
-            lower[i, j] = total * scale
-    return lower
-
-
-@kernel
-def _solve_in_place(lower: np.ndarray, vector: np.ndarray) -> None:
-    for i in range(len(vector)):
-        total = vector[i]
-        for k in range(i):
-            total -= lower[i, k] * vector[k]
-        vector[i] = total / lower[i, i]
-    for i in range(len(vector) - 1, -1, -1):
-        value = vector[i] = vector[i] / lower[i, i]
-        for k in range(i):
-            vector[k] -= lower[i, k] * value
-
-
-@kernel
 def effective_parameters(normal: np.ndarray, decay: float) -> float:
     """MacKay's gamma: how many directions the data, and not the decay, determine."""
-    lower = _factor(normal, decay)
-    inverse = np.zeros(lower.shape)
-    trace = 0.0
-    for i in range(len(lower)):
-        inverse[i, i] = 1.0
-        scale = 1.0 / lower[i, i]
-        for j in range(i + 1):
-            total = inverse[j, i]
-            left, right = lower[i, j:i], inverse[j, j:i]
-            for k in range(i - j):
-                total -= left[k] * right[k]
-            inverse[j, i] = total * scale
-            trace += inverse[j, i] * inverse[j, i]
-    return len(lower) - decay * trace
+    return len(normal) - decay * trace_of_inverse(normal, decay)
 
 
 @kernel
@@ -130,13 +87,12 @@ def _errors(y: np.ndarray, scales: np.ndarray, output: np.ndarray) -> np.ndarray
 @kernel
 def _step(slopes: np.ndarray, normal: np.ndarray, descent: np.ndarray, ridge: float) -> np.ndarray:
     """Solve (J'J + ridge) step = descent, by Woodbury's identity if `normal` is JJ'."""
-    lower = _factor(normal, ridge)
     if len(normal) == len(descent):
         step = descent.copy()
-        _solve_in_place(lower, step)
+        solve_in_place(normal, ridge, step)
         return step
     by_subject = np.dot(slopes, descent)
-    _solve_in_place(lower, by_subject)
+    solve_in_place(normal, ridge, by_subject)
     step = np.dot(by_subject, slopes)
     for j in range(len(step)):
         step[j] = (descent[j] - step[j]) / ridge
@@ -156,7 +112,7 @@ def train(
     errors = _errors(y, scales, output)
     for epoch in range(epochs):
         slopes = jacobian(X, scales, weights, hidden, output)
-        normal = np.dot(slopes.T, slopes) if len(weights) <= len(y) else np.dot(slopes, slopes.T)
+        normal = cross_product(slopes)
         misfit, size = np.dot(errors, errors), np.dot(weights, weights)
         if epoch >= WARM_UP:
             used = effective_parameters(normal, decay)

@@ -24,21 +24,23 @@ class LinearSVM(WeightedLearner):
         centre = X.mean(axis=0)
         centred = X - centre
         columns = self._choose_columns(centred, y)
-        kept = centred[:, columns]
-        dual = self._solve(kept, y, np.ones(len(y), bool))
-        weights = dual.coef @ kept
+        kept = centred if len(columns) == X.shape[1] else centred.take(columns, axis=1)
+        gram, dual = kept @ kept.T, self._start(y, len(columns))
+        solve(gram, dual)
+        weights, intercept = dual.hyperplane(kept)
         self._keep(columns, np.abs(weights))
         self.coef_ = np.zeros(X.shape[1])
         self.coef_[columns] = weights
-        self.intercept_ = float(np.mean(dual.residual + y) - centre @ self.coef_)
+        self.intercept_ = float(intercept - centre @ self.coef_)
         if self.class_weight == "balanced" and len(columns) >= len(y):
-            self.intercept_ -= self._tilt(kept, y)
+            self.intercept_ -= self._tilt(gram, dual, len(columns))
 
-    def _tilt(self, X: np.ndarray, y: np.ndarray) -> float:
+    def _tilt(self, gram: np.ndarray, dual: Dual, n_features: int) -> float:
         """How far off the boundary lies the middle of the classes' left-out scores."""
+        y = dual.signs
         if min(np.sum(y < 0), np.sum(y > 0)) < 2:
             return 0.0
-        scores = self._leave_one_out(y, self.C_, X.shape[1]).scores(X @ X.T)
+        scores = self._leave_one_out(y, self.C_, n_features).scores(gram, dual)
         return float(scores[y < 0].mean() + scores[y > 0].mean()) / 2
 
     def _evaluate(self, X: np.ndarray) -> np.ndarray:
@@ -57,13 +59,14 @@ class LinearSVM(WeightedLearner):
     def _costs(self, y: np.ndarray, trained_on: np.ndarray, cost: float) -> np.ndarray:
         return cost * self._class_weights(trained_on)[(y > 0).astype(int)]
 
-    def _start(self, y: np.ndarray, train: np.ndarray, n_features: int) -> Dual:
-        return Dual.start(y, train * self._costs(y, y[train], self.C_), n_features)
+    def _start(self, y: np.ndarray, n_features: int) -> Dual:
+        return Dual.start(y, self._costs(y, y, self.C_), n_features)
 
-    def _solve(self, X: np.ndarray, y: np.ndarray, train: np.ndarray) -> Dual:
-        dual = self._start(y, train, X.shape[1])
-        solve(X @ X.T, dual)
-        return dual
+    def _held_out_scores(self, X: np.ndarray, y: np.ndarray, train: np.ndarray) -> np.ndarray:
+        known, dual = X[train], self._start(y[train], X.shape[1])
+        solve(known @ known.T, dual)
+        weights, intercept = dual.hyperplane(known)
+        return X[~train] @ weights + intercept
 
     def _leave_one_out(self, y: np.ndarray, cost: float, n_features: int) -> LeaveOneOut:
         """Balanced weights are each fold's own, and are judged by the balanced error."""

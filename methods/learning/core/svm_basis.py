@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurosieve.methods.learning.core.compiler import kernel
+from neurosieve.methods.learning.core.compiler import in_place_kernel
 
 # A subject nearer than this to the basis's affine hull, in relative squared distance, lies in it.
 DEPENDENT = 1e-13
@@ -34,10 +34,12 @@ class Dual(NamedTuple):
     """Scratch: what `direction` does to the residuals."""
     border: np.ndarray
     """Scratch: a vector for `inverse` to multiply."""
+    listed: np.ndarray
+    """Scratch: some of the subjects."""
 
     @classmethod
     def start(cls, signs: np.ndarray, costs: np.ndarray, n_features: int) -> "Dual":
-        """All multipliers at zero. A subject whose cost is zero is scored but not learned from."""
+        """All multipliers at zero."""
         rows = min(len(signs), n_features + 1) + 1
         return cls(
             signs=signs,
@@ -50,13 +52,19 @@ class Dual(NamedTuple):
             direction=np.zeros(rows),
             slope=np.zeros(len(signs)),
             border=np.zeros(rows),
+            listed=np.zeros(len(signs), np.int64),
         )
+
+    def hyperplane(self, X: np.ndarray) -> tuple[np.ndarray, float]:
+        """The weights and the intercept, given the rows that the Gram matrix was made of."""
+        weights = self.coef @ X
+        return weights, float(np.mean(self.residual + self.signs - X @ weights))
 
     def copy(self) -> "Dual":
         return Dual(*(field.copy() for field in self))
 
 
-@kernel
+@in_place_kernel
 def add_outer(matrix: np.ndarray, vector: np.ndarray, scale: float, rows: int) -> None:
     for i in range(rows):
         factor = scale * vector[i]
@@ -64,22 +72,42 @@ def add_outer(matrix: np.ndarray, vector: np.ndarray, scale: float, rows: int) -
             matrix[i, j] += factor * vector[j]
 
 
-@kernel
+@in_place_kernel
+def add_rows(matrix: np.ndarray, rows: np.ndarray, weights: np.ndarray, total: np.ndarray) -> None:
+    """Add `weights @ matrix[rows]` to `total`."""
+    for k in range(0, len(rows) - 3, 4):
+        p, q, r, s = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
+        a, b, c, d = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+        for j in range(len(total)):
+            total[j] += a * matrix[p, j] + b * matrix[q, j] + c * matrix[r, j] + d * matrix[s, j]
+    for k in range(len(rows) - len(rows) % 4, len(rows)):
+        p, a = rows[k], weights[k]
+        for j in range(len(total)):
+            total[j] += a * matrix[p, j]
+
+
+@in_place_kernel
 def aim(dual: Dual) -> float:
     """Set `direction` to minus `inverse` times `border`, and return its product with `border`."""
     inverse, border, direction = dual.inverse, dual.border, dual.direction
     rows = dual.basis[0] + 1
+    # Four rows at a time share the loads of `border`. The last row may be done more than once.
+    for p in range(0, rows, 4):
+        q, r, s = min(p + 1, rows - 1), min(p + 2, rows - 1), min(p + 3, rows - 1)
+        a = b = c = d = 0.0
+        for j in range(rows):
+            a -= inverse[p, j] * border[j]
+            b -= inverse[q, j] * border[j]
+            c -= inverse[r, j] * border[j]
+            d -= inverse[s, j] * border[j]
+        direction[p], direction[q], direction[r], direction[s] = a, b, c, d
     product = 0.0
     for i in range(rows):
-        total = 0.0
-        for j in range(rows):
-            total -= inverse[i, j] * border[j]
-        direction[i] = total
-        product += total * border[i]
+        product += direction[i] * border[i]
     return product
 
 
-@kernel
+@in_place_kernel
 def aim_at(gram: np.ndarray, dual: Dual, subject: int) -> float:
     """How the basis makes up for a unit rise of a subject's multiplier; returns the curvature."""
     basis, border = dual.basis, dual.border
@@ -89,7 +117,7 @@ def aim_at(gram: np.ndarray, dual: Dual, subject: int) -> float:
     return gram[subject, subject] + aim(dual)
 
 
-@kernel
+@in_place_kernel
 def trace_slope(gram: np.ndarray, dual: Dual) -> None:
     """Add the effect of `direction` to `slope`."""
     basis, direction, slope = dual.basis, dual.direction, dual.slope
@@ -102,18 +130,10 @@ def trace_slope(gram: np.ndarray, dual: Dual) -> None:
     shift = direction[0]
     for j in range(len(slope)):
         slope[j] += shift
-    for k in range(1, size - 2, 4):
-        p, q, r, s = basis[k], basis[k + 1], basis[k + 2], basis[k + 3]
-        a, b, c, d = direction[k], direction[k + 1], direction[k + 2], direction[k + 3]
-        for j in range(len(slope)):
-            slope[j] += a * gram[p, j] + b * gram[q, j] + c * gram[r, j] + d * gram[s, j]
-    for k in range(size - size % 4 + 1, size + 1):
-        p, a = basis[k], direction[k]
-        for j in range(len(slope)):
-            slope[j] += a * gram[p, j]
+    add_rows(gram, basis[1 : size + 1], direction[1 : size + 1], slope)
 
 
-@kernel
+@in_place_kernel
 def restart(gram: np.ndarray, dual: Dual, subject: int) -> None:
     """Make one subject the whole basis."""
     dual.basis[0], dual.basis[1] = 1, subject
@@ -121,7 +141,7 @@ def restart(gram: np.ndarray, dual: Dual, subject: int) -> None:
     dual.inverse[0, 1] = dual.inverse[1, 0] = 1.0
 
 
-@kernel
+@in_place_kernel
 def enter(gram: np.ndarray, dual: Dual, subject: int) -> bool:
     """Add a subject to the basis, unless it depends on the members."""
     basis, inverse = dual.basis, dual.inverse
@@ -138,7 +158,7 @@ def enter(gram: np.ndarray, dual: Dual, subject: int) -> bool:
     return True
 
 
-@kernel
+@in_place_kernel
 def leave(dual: Dual, row: int) -> None:
     """Drop one of two or more members; the last takes its row."""
     basis, inverse, column = dual.basis, dual.inverse, dual.border
@@ -154,7 +174,7 @@ def leave(dual: Dual, row: int) -> None:
     basis[0] = last - 1
 
 
-@kernel
+@in_place_kernel
 def rebuild(gram: np.ndarray, dual: Dual) -> None:
     """Form the basis afresh from the subjects between their bounds, shedding rounding errors."""
     dual.basis[0] = 0
@@ -166,7 +186,7 @@ def rebuild(gram: np.ndarray, dual: Dual) -> None:
                 enter(gram, dual, i)
 
 
-@kernel
+@in_place_kernel
 def change_feature(dual: Dual, feature: np.ndarray, sign: float) -> None:
     """Follow the Gram matrix as it gains (sign 1) or loses (sign -1) a feature."""
     basis, direction = dual.basis, dual.direction

@@ -5,12 +5,13 @@ others are unlearned (Cauwenberghs and Poggio 2000): the multiplier falls to zer
 of optimal solutions, on which the subject's margin only shrinks, so a change of sign ends it.
 """
 
+from functools import cached_property
+
 import numpy as np
 
-from neurosieve.methods.learning.core.compiler import kernel
+from neurosieve.methods.learning.core.compiler import in_place_kernel, kernel
 from neurosieve.methods.learning.core.svm_basis import (
     Dual,
-    add_outer,
     change_feature,
     enter,
     leave,
@@ -18,6 +19,7 @@ from neurosieve.methods.learning.core.svm_basis import (
 )
 from neurosieve.methods.learning.core.svm_solver import (
     AT_BOUND,
+    NOISE,
     TOLERANCE,
     advance,
     first_blocked,
@@ -25,8 +27,10 @@ from neurosieve.methods.learning.core.svm_solver import (
     steer,
     verify,
 )
+from neurosieve.methods.learning.core.svm_tableau import Tableau
 
-NOISE = TOLERANCE / 10
+WORTH_A_TABLEAU = 250
+"""The size of basis from which a step along the path costs more than the tableau's NumPy calls."""
 WRONG = TOLERANCE
 """The margin up to which a subject counts as wrong: the boundary is included."""
 
@@ -54,34 +58,62 @@ class LeaveOneOut:
         self.solve(gram)
         return self._count(gram, self.parents, np.inf)
 
-    def scores(self, gram: np.ndarray) -> np.ndarray:
-        """Each subject's decision value when left out."""
-        self.solve(gram)
-        return _score_all(gram, self.parents[0], self.parents[-1], self.work)
+    def scores(self, gram: np.ndarray, fitted: Dual) -> np.ndarray:
+        """Each subject's decision value when left out. `fitted` is a solution at similar costs."""
+        margins = np.full(len(gram), np.nan)
+        for sign, parent in ((-1, self.parents[0]), (1, self.parents[-1])):
+            _start_from(parent, fitted)
+            solve(gram, parent)
+            tableau = Tableau(gram, parent) if parent.basis[0] >= WORTH_A_TABLEAU else None
+            for subject in np.flatnonzero(parent.signs == sign):
+                if tableau and tableau.leave_out(subject, self.work):
+                    margins[subject] = _margin(self.work, subject)
+                else:
+                    margins[subject] = _leave_out(gram, parent, self.work, subject, -np.inf)
+        return margins * fitted.signs
 
     def try_feature(
         self, gram: np.ndarray, feature: np.ndarray, adding: bool, limit: float
     ) -> float:
         """The errors with one feature more or less, counted no further than `limit`."""
         sign = 1.0 if adding else -1.0
-        changed = gram.copy()
-        add_outer(changed, feature, sign, len(gram))
+        changed = self._changed
+        _with_feature(gram, feature, sign, changed)
         for trial, parent in zip(self.trials, self.parents, strict=True):
             _assign(trial, parent)
             change_feature(trial, feature, sign)
             solve(changed, trial)
         return self._count(changed, self.trials, limit)
 
+    @cached_property
+    def _changed(self) -> np.ndarray:
+        return np.empty((len(self.prices),) * 2)
+
     def _count(self, gram: np.ndarray, duals: list[Dual], limit: float) -> float:
         return _count_errors(gram, duals[0], duals[-1], self.work, self.prices, limit)
 
 
-@kernel
+def _start_from(dual: Dual, fitted: Dual) -> None:
+    """Take another solution's basis, and its multipliers scaled to lie within the bounds."""
+    dual.basis[:], dual.inverse[:] = fitted.basis, fitted.inverse
+    excess = np.max(np.abs(fitted.coef) / (dual.high - dual.low), initial=1.0)
+    dual.coef[:] = np.clip(fitted.coef / excess, dual.low, dual.high)
+
+
+@in_place_kernel
+def _with_feature(gram: np.ndarray, feature: np.ndarray, sign: float, changed: np.ndarray) -> None:
+    for i in range(len(gram)):
+        factor = sign * feature[i]
+        for j in range(len(gram)):
+            changed[i, j] = gram[i, j] + factor * feature[j]
+
+
+@in_place_kernel
 def _margin(dual: Dual, subject: int) -> float:
     return 1.0 + dual.signs[subject] * dual.residual[subject]
 
 
-@kernel
+@in_place_kernel
 def _assign(target: Dual, source: Dual) -> None:
     for j in range(len(source.coef)):
         target.low[j], target.high[j] = source.low[j], source.high[j]
@@ -94,7 +126,7 @@ def _assign(target: Dual, source: Dual) -> None:
             into[i, j] = inverse[i, j]
 
 
-@kernel
+@in_place_kernel
 def _unlearn(gram: np.ndarray, dual: Dual, subject: int, least_margin: float) -> None:
     """Follow the path until the subject is gone or down to `least_margin`, or it degenerates."""
     basis, coef, residual, slope = dual.basis, dual.coef, dual.residual, dual.slope
@@ -130,7 +162,7 @@ def _unlearn(gram: np.ndarray, dual: Dual, subject: int, least_margin: float) ->
             leave(dual, blocked)
 
 
-@kernel
+@in_place_kernel
 def _withdraw(dual: Dual, subject: int) -> None:
     """Zero a multiplier, and as much of the other class's, so that they still sum to zero."""
     coef = dual.coef
@@ -143,12 +175,15 @@ def _withdraw(dual: Dual, subject: int) -> None:
             owed -= paid
 
 
-@kernel
-def _leave_out(gram: np.ndarray, dual: Dual, subject: int, least_margin: float) -> float:
+@in_place_kernel
+def _leave_out(
+    gram: np.ndarray, parent: Dual, dual: Dual, subject: int, least_margin: float
+) -> float:
     """The subject's margin once unlearned, or as soon as it is down to `least_margin`."""
+    _assign(dual, parent)
     _unlearn(gram, dual, subject, least_margin)
     dual.low[subject] = dual.high[subject] = dual.coef[subject]
-    on_path = verify(gram, dual)[0]
+    on_path = verify(gram, dual, parent)[0]
     if not (on_path and (dual.coef[subject] == 0.0 or _margin(dual, subject) <= least_margin)):
         _withdraw(dual, subject)
         solve(gram, dual)
@@ -200,16 +235,7 @@ def _count_errors(
         if risks[subject] < 0:
             break
         risks[subject] = -1.0
-        _assign(work, positive if work.signs[subject] > 0 else negative)
-        if _leave_out(gram, work, subject, WRONG) <= WRONG:
+        parent = positive if work.signs[subject] > 0 else negative
+        if _leave_out(gram, parent, work, subject, WRONG) <= WRONG:
             errors += prices[subject]
     return errors
-
-
-@kernel
-def _score_all(gram: np.ndarray, negative: Dual, positive: Dual, work: Dual) -> np.ndarray:
-    scores = np.empty(len(gram))
-    for subject in range(len(gram)):
-        _assign(work, positive if work.signs[subject] > 0 else negative)
-        scores[subject] = work.signs[subject] * _leave_out(gram, work, subject, -np.inf)
-    return scores

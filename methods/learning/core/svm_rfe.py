@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from neurosieve.methods.learning.core.base import ClassWeight, Cost, Seed, generator
-from neurosieve.methods.learning.core.compiler import kernel
+from neurosieve.methods.learning.core.compiler import in_place_kernel, kernel
 from neurosieve.methods.learning.core.elimination import Elimination
 from neurosieve.methods.learning.core.svm import LinearSVM
 from neurosieve.methods.learning.core.svm_basis import Dual, add_outer, change_feature, rebuild
@@ -40,10 +40,10 @@ class SVMRFE(Elimination, LinearSVM):
         stops: list[int],
         rng: np.random.Generator,
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        features = np.ascontiguousarray(X.T)
-        size = len(features)
+        features = np.ascontiguousarray(X[train].T)
+        size, held_out = len(features), X[~train]
         order = np.arange(size)
-        dual = self._start(y, train, size)
+        dual = self._start(y[train], size)
 
         def refresh() -> np.ndarray:
             active = features[order[:size]]
@@ -59,10 +59,11 @@ class SVMRFE(Elimination, LinearSVM):
                 target = max(stop, size - step) if self.step is None else stop
                 size = _drop_features(features, gram, dual, order[:size], target, step)
                 gram = refresh()
-            yield order, (dual.residual + y)[~train]
+            weights, intercept = dual.hyperplane(features[order[:size]].T)
+            yield order, held_out[:, order[:size]] @ weights + intercept
 
 
-@kernel
+@in_place_kernel
 def _dot(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0
     for i in range(len(left)):

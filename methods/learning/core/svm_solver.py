@@ -7,9 +7,10 @@ only once the optimality conditions hold on residuals recomputed from the Gram m
 import numpy as np
 
 from neurosieve.methods.errors import InputError
-from neurosieve.methods.learning.core.compiler import kernel
+from neurosieve.methods.learning.core.compiler import in_place_kernel
 from neurosieve.methods.learning.core.svm_basis import (
     Dual,
+    add_rows,
     aim,
     aim_at,
     enter,
@@ -22,6 +23,7 @@ from neurosieve.methods.learning.core.svm_basis import (
 TOLERANCE = 1e-8
 """On the margins. Where C is so large that rounding exceeds it, it widens to at most `LOOSEST`."""
 LOOSEST = 1e-3
+NOISE = TOLERANCE / 10
 ROUNDING = 1e-15
 AT_BOUND = 1e-12
 """Relative to the sum of the multipliers' sizes."""
@@ -32,25 +34,25 @@ UNSOLVED = (
 )
 
 
-@kernel
-def verify(gram: np.ndarray, dual: Dual) -> tuple[bool, float]:
+@in_place_kernel
+def verify(gram: np.ndarray, dual: Dual, known: Dual | None = None) -> tuple[bool, float]:
     """Recompute the residuals. Returns whether the multipliers are optimal, and the tolerance.
 
+    Given a `known` solution for the same Gram matrix, only the multipliers that differ are read.
     Where a range of intercepts is optimal, the residuals take its middle, as LIBSVM's do.
     """
     coef, residual = dual.coef, dual.residual
-    n = len(coef)
+    n, count = len(coef), 0
     total = mass = largest = 0.0
-    for j in range(n):
-        residual[j] = -dual.signs[j]
     for i in range(n):
-        weight = coef[i]
-        if weight != 0.0:
-            total += weight
-            mass += abs(weight)
-            largest = max(largest, gram[i, i])
-            for j in range(n):
-                residual[j] += weight * gram[i, j]
+        residual[i] = -dual.signs[i] if known is None else known.residual[i]
+        change = coef[i] if known is None else coef[i] - known.coef[i]
+        dual.listed[count], dual.slope[count] = i, change
+        count += change != 0.0
+        total += coef[i]
+        mass += abs(coef[i])
+        largest = max(largest, gram[i, i] if coef[i] != 0.0 else 0.0)
+    add_rows(gram, dual.listed[:count], dual.slope[:count], residual)
     slack = AT_BOUND * mass
     floor, ceiling = -np.inf, np.inf
     for i in range(n):
@@ -67,7 +69,7 @@ def verify(gram: np.ndarray, dual: Dual) -> tuple[bool, float]:
     return optimal, tolerance
 
 
-@kernel
+@in_place_kernel
 def first_blocked(dual: Dual, step: float) -> tuple[float, int]:
     """Cut a signed step along `direction` where a member meets its bound; its row, or 0."""
     basis, coef = dual.basis, dual.coef
@@ -81,7 +83,7 @@ def first_blocked(dual: Dual, step: float) -> tuple[float, int]:
     return step, row
 
 
-@kernel
+@in_place_kernel
 def advance(dual: Dual, step: float, blocked: int) -> None:
     """Move the members and the residuals; the member in row `blocked` lands on its bound."""
     basis, coef, residual, slope = dual.basis, dual.coef, dual.residual, dual.slope
@@ -95,7 +97,7 @@ def advance(dual: Dual, step: float, blocked: int) -> None:
         residual[j] += step * slope[j]
 
 
-@kernel
+@in_place_kernel
 def steer(gram: np.ndarray, dual: Dual, subject: int) -> None:
     """Set `direction` and `slope` for a unit rise of one multiplier, the basis staying put."""
     basis, slope = dual.basis, dual.slope
@@ -107,7 +109,7 @@ def steer(gram: np.ndarray, dual: Dual, subject: int) -> None:
         slope[basis[k]] = dual.residual[basis[k]] = 0.0
 
 
-@kernel
+@in_place_kernel
 def _settle_basis(gram: np.ndarray, dual: Dual) -> None:
     """Newton steps that put the members on the margin, dropping those that meet a bound."""
     basis = dual.basis
@@ -131,7 +133,7 @@ def _settle_basis(gram: np.ndarray, dual: Dual) -> None:
         leave(dual, blocked)
 
 
-@kernel
+@in_place_kernel
 def _worst_violator(dual: Dual, tolerance: float) -> int:
     worst, subject = tolerance, -1
     for i in range(len(dual.coef)):
@@ -142,7 +144,7 @@ def _worst_violator(dual: Dual, tolerance: float) -> int:
     return subject
 
 
-@kernel
+@in_place_kernel
 def _drive(gram: np.ndarray, dual: Dual, subject: int) -> None:
     """Move a violator's multiplier until it is on the margin or at a bound."""
     coef, residual = dual.coef, dual.residual
@@ -171,7 +173,7 @@ def _drive(gram: np.ndarray, dual: Dual, subject: int) -> None:
         residual[j] -= shift
 
 
-@kernel
+@in_place_kernel
 def solve(gram: np.ndarray, dual: Dual) -> None:
     """Bring `dual` to its optimum in bounded time, or raise."""
     for attempt in range(FAST_ATTEMPTS + 20 * len(gram)):
