@@ -1,8 +1,8 @@
 """The feature set: where imaging meets learning."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,37 @@ class VoxelLayout:
         return new_image(volume, self.affine)
 
 
+@dataclass(frozen=True, eq=False)
+class RowView:
+    """Some rows of a memory-mapped array. Indexing it reads only what is asked for."""
+
+    source: Array
+    rows: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), self.source.shape[1]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.source.dtype
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[Array]:
+        return (self.source[row] for row in self.rows)
+
+    def __getitem__(self, key: Any) -> Array:
+        rows, columns = key if isinstance(key, tuple) else (key, slice(None))
+        if isinstance(rows, slice) and np.ndim(columns):
+            return self.source[self.rows[rows, None], columns]
+        return self.source[self.rows[rows], columns]
+
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> Array:
+        return np.asarray(self[:], dtype)
+
+
 @dataclass(frozen=True)
 class FeatureSet:
     """Rows are scans of people; columns are named features or voxels.
@@ -40,7 +71,7 @@ class FeatureSet:
     """
 
     values: Array
-    """Rows x columns, NaN where missing; memory-mapped when large."""
+    """Rows x columns, NaN where missing; memory-mapped when large, or a `RowView` of that."""
     rows: pd.DataFrame
     """`participant_id`, then `session_id`, `site` and covariates where there are any."""
     names: tuple[str, ...] = ()
@@ -61,10 +92,14 @@ class FeatureSet:
             )
 
     def take(self, rows: Sequence[int] | Array) -> "FeatureSet":
-        """These rows, in this order. Asking for all of them leaves the values mapped."""
+        """These rows, in this order. Memory-mapped voxels stay on disk."""
         if np.array_equal(rows, np.arange(len(self.rows))):
             return self
         index = np.asarray(rows, dtype=int)
-        return replace(
-            self, values=self.values[index], rows=self.rows.iloc[index].reset_index(drop=True)
-        )
+        if isinstance(self.values, RowView):
+            values = cast(Array, RowView(self.values.source, self.values.rows[index]))
+        elif isinstance(self.values, np.memmap) and self.kind == "voxels":
+            values = cast(Array, RowView(np.asarray(self.values), index))
+        else:
+            values = self.values[index]
+        return replace(self, values=values, rows=self.rows.iloc[index].reset_index(drop=True))

@@ -12,6 +12,7 @@ from neurosieve.interfaces.reports.page import SIMULATED
 from neurosieve.interfaces.tables import write_table
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.validation.trained import TrainedModel
+from neurosieve.methods.validation.wording import counted
 from neurosieve.pipelines.console import say
 from neurosieve.pipelines.result_folder import publishing
 
@@ -57,7 +58,8 @@ def predict(arguments: Namespace) -> int:
         say(line, "yellow")
     for exclusion in exclusions:
         say(f"Not scored: {exclusion['participant_id']}: {exclusion['reason']}", "red")
-    say(f"Scored {sidecar['n']} people on {model.target}: {arguments.out / 'predictions.tsv'}")
+    scored = counted(sidecar["n"], "person", "people")
+    say(f"Scored {scored} on {model.target}: {arguments.out / 'predictions.tsv'}")
     return int(bool(exclusions))
 
 

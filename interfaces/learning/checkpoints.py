@@ -30,7 +30,8 @@ class Checkpoints:
         for trial in samples.values():
             for array in _arrays(trial):
                 digest.update(f"{array.dtype}{array.shape}".encode())
-                digest.update(np.ascontiguousarray(array).data)
+                for row in array if len(array.shape) > 1 else [array]:
+                    digest.update(np.ascontiguousarray(row).data)
         self.folder = root / digest.hexdigest()[:24]
 
     def _path(self, name: str) -> Path:

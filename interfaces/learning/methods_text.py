@@ -9,6 +9,7 @@ from neurosieve.methods.validation.cohort import Cohort
 from neurosieve.methods.validation.evaluation import Evaluation
 from neurosieve.methods.validation.models import argument_names, describe_model
 from neurosieve.methods.validation.settings import LearningSettings
+from neurosieve.methods.validation.wording import counted
 
 
 def describe_analysis(cohort: Cohort, settings: LearningSettings, found: Evaluation) -> str:
@@ -23,8 +24,8 @@ def describe_analysis(cohort: Cohort, settings: LearningSettings, found: Evaluat
     test = found.summary["permutations"]
     if test["count"]:
         sentences.append(
-            f"The whole procedure was rerun on {test['count']:,} permutations of the target"
-            f"{' within site' * test['within_site']} (Ojala and Garriga 2010)."
+            f"The whole procedure was rerun on {counted(test['count'], 'permutation')} of the"
+            f" target{' within site' * test['within_site']} (Ojala and Garriga 2010)."
         )
     if found.summary["baselines"].keys() - {"mean"}:
         sentences.append("Baselines are ridge models of the columns that they name.")

@@ -178,6 +178,8 @@ def _cohort_table(cohort: Cohort, settings: LearningSettings) -> pd.DataFrame:
     first = ~cohort.rows["participant_id"].duplicated().to_numpy()
     rows, target = cohort.rows[first], cohort.target
     columns = [*cohort.confounds, *cohort.covariates, *settings.baseline_columns]
+    if "education" in rows and rows["education"].notna().any() and target.column != "education":
+        columns.append("education")
     if cohort.sample.site_count > 1:
         rows = rows.assign(site=rows["site"].astype("category"))
         columns.append("site")

@@ -16,6 +16,7 @@ from neurosieve.interfaces.learning.stability import SHOWN
 from neurosieve.interfaces.reports.page import SIMULATED, Link, Notice, Picture, Section, Table
 from neurosieve.interfaces.tables import read_written_table
 from neurosieve.methods.errors import listed
+from neurosieve.methods.validation.wording import counted
 
 Results = Mapping[str, Any]
 Blocks = list[str | Notice | Table | Picture | Link]
@@ -50,7 +51,7 @@ def summary_lines(results: Results) -> list[str]:
     test = results["permutations"]
     if test["count"]:
         lines.append(
-            f"On {test['count']:,} permutations, p = {test['p']:.3g} for"
+            f"On {counted(test['count'], 'permutation')}, p = {test['p']:.3g} for"
             f" {_named(test['statistic'])}."
         )
     for name, baseline in results["baselines"].items():
@@ -98,7 +99,7 @@ def _picture(folder: Path, pattern: str, caption: str) -> Blocks:
 def _cohort(folder: Path, results: Results) -> Blocks:
     scans = f", with {results['n_scans']} scans" * (results["n_scans"] > results["n"])
     excluded = pd.DataFrame(results["exclusions"])
-    left_out = f"{len(excluded)} were left out" if len(excluded) else "Nobody was left out"
+    left_out = f"{len(excluded) or 'Nobody'} {'were' if len(excluded) > 1 else 'was'} left out"
     blocks: Blocks = [f"{results['n']} people were analysed{scans}. {left_out}.", *results["notes"]]
     if (path := folder / "tables" / "cohort.tsv").exists():
         blocks.append(Table(read_written_table(path), "Mean (SD), or counts."))
@@ -134,7 +135,9 @@ def _performance(folder: Path, results: Results) -> Blocks:
         ),
         *_picture(folder, "predicted", "Held-out predictions. The line marks a perfect one."),
         *_picture(
-            folder, "permutations", f"The whole procedure on {test['count']:,} permuted targets."
+            folder,
+            "permutations",
+            f"The whole procedure on {counted(test['count'], 'permuted target')}.",
         ),
     ]
 
@@ -195,8 +198,8 @@ def _as_published(results: Results) -> Blocks:
         ),
         Table(
             pd.DataFrame(rows, columns=columns),
-            f"As published, the model used {published['selected']:,} features. Shuffled: the mean"
-            f" and range of {published['shuffles']} shuffles.",
+            f"As published, the model used {counted(published['selected'], 'feature')}. Shuffled:"
+            f" the mean and range of {counted(published['shuffles'], 'shuffle')}.",
         ),
     ]
 
@@ -233,10 +236,13 @@ def _features(folder: Path, results: Results) -> Blocks:
 
 
 def _screening(screening: Results) -> str:
-    text = f"Of {screening['columns']:,} features, "
+    text = f"Of {counted(screening['columns'], 'feature')}, "
     if screening["method"] != "none":
-        made = " cluster means" * (screening["method"] == "clusters")
-        text += f"screening kept a median of {screening['median_screened']:,.0f}{made} a fold, and "
+        median = round(screening["median_screened"])
+        kept = (
+            counted(median, "cluster mean") if screening["method"] == "clusters" else f"{median:,}"
+        )
+        text += f"screening kept a median of {kept} a fold, and "
     text += f"the model used a median of {screening['median_selected']:,.0f}."
     if screening["fallbacks"]:
         text += (

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from neurosieve.interfaces.participants import (
@@ -119,15 +118,12 @@ def load_groups(
     features: Path | str, participants: Path | str, comparison: Comparison, scratch: Path
 ) -> Groups:
     """Each person's first session. A `site` column with several sites becomes a covariate."""
-    stored = load_features(features)
-    # Row numbers stand in for the values, which may not fit in memory.
-    numbers = FeatureSet(np.arange(len(stored.rows))[:, None], stored.rows, ("row",))
-    people = first_sessions(join_participants(numbers, read_participants(participants))[0])
+    people = load_features(features)
+    people = first_sessions(join_participants(people, read_participants(participants))[0])
     target = _target(people.rows, comparison)
     people = people.take(target.index.to_numpy())
     rows = people.rows
-    kept = (stored.values[row] for row in people.values[:, 0])
-    values = mapped_rows(kept, scratch) if stored.kind == "voxels" else np.array(list(kept))
+    values = mapped_rows(people.values, scratch) if people.kind == "voxels" else people.values
     optional = [
         name
         for name in (*comparison.optional_covariates, "site")
@@ -137,9 +133,7 @@ def load_groups(
     covariates = rows[list(dict.fromkeys([*named, *optional]))]
     if "site" in covariates:
         covariates = covariates.astype({"site": "category"})
-    return Groups(
-        replace(stored, values=values, rows=rows), target.reset_index(drop=True), covariates
-    )
+    return Groups(replace(people, values=values), target.reset_index(drop=True), covariates)
 
 
 def _target(rows: pd.DataFrame, comparison: Comparison) -> pd.Series:

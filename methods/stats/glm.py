@@ -146,7 +146,7 @@ class FoldGLM:
     """
 
     def __init__(self, values: Array, target: Any, covariates: Covariates = None) -> None:
-        self._values = np.asarray(values)
+        self._values = values
         self._target = encode_target(target)
         self._covariates = encode_covariates(covariates, len(values))
         missing = np.isnan(self._covariates)

@@ -40,7 +40,6 @@ class Clusters:
 
     def means(self, values: Array, rows: Array | None = None) -> Array:
         """Rows x clusters. Missing voxels are left out, and a wholly missing cluster is NaN."""
-        values = np.asarray(values)
         rows = np.arange(len(values)) if rows is None else np.asarray(rows)
         means = np.empty((len(rows), len(self.starts)))
         step = max(1, _CELLS_AT_ONCE // max(len(self.columns), 1))

@@ -1,6 +1,6 @@
 """From feature sets and a target's name to a checked sample."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -21,6 +21,7 @@ from neurosieve.methods.validation.sample import (
 )
 from neurosieve.methods.validation.settings import LearningSettings
 from neurosieve.methods.validation.targets import Labels, Target, resolve_target
+from neurosieve.methods.validation.wording import counted
 
 CONFOUNDS = ("age", "sex", "tiv_ml", "mean_fd")
 _FEWEST_VALUES_IN_A_COPY = 10
@@ -73,9 +74,9 @@ def make_cohort(
     optional = [name for name in settings.optional_covariates if name in present]
     covariates = coding_of(rows, _checked(rows, [*settings.covariates, *optional], target))
     _checked(rows, settings.baseline_columns, target)
-    people, notes = _people(rows, sets[0])
+    people, notes = _people(rows, sets)
     notes += [
-        f"{name} is missing for {count}, who take the training fold's mean."
+        f"{name} is missing in {counted(count, 'row')}; the training fold's mean stands in."
         for name, count in rows[list(covariates)].isna().sum().items()
         if count
     ]
@@ -147,21 +148,25 @@ def _checked(rows: pd.DataFrame, names: Sequence[str], target: Target) -> list[s
     return list(dict.fromkeys(names))
 
 
-def _people(rows: pd.DataFrame, features: FeatureSet) -> tuple[Array, list[str]]:
+def _people(rows: pd.DataFrame, sets: Sequence[FeatureSet]) -> tuple[Array, list[str]]:
     """Number the people. One scan under two IDs is one person, or it would test itself."""
     ids = rows["participant_id"].to_numpy()
     people = pd.factorize(ids)[0]
-    first_with: dict[int, int] = {}
-    copies = []
-    for index, row in enumerate(features.values):
-        first = first_with.setdefault(hash(row.tobytes()), index)
-        if people[first] != people[index] and len(np.unique(row)) >= _FEWEST_VALUES_IN_A_COPY:
-            copies.append((first, index))
+    pairs = dict.fromkeys(pair for features in sets for pair in _identical_rows(features))
+    copies = [(first, second) for first, second in pairs if people[first] != people[second]]
     if not copies:
         return people, []
     for first, second in copies:
         kept, merged = sorted(people[[first, second]])
         people[people == merged] = kept
-    pairs = listed(f"{ids[first]} and {ids[second]}" for first, second in copies)
-    note = f"These have identical features, and were kept in one fold: {pairs}."
+    names = listed(f"{ids[first]} and {ids[second]}" for first, second in copies)
+    note = f"These have identical features, and were kept in one fold: {names}."
     return pd.factorize(people)[0], [note]
+
+
+def _identical_rows(features: FeatureSet) -> Iterator[tuple[int, int]]:
+    first_with: dict[int, int] = {}
+    for index, row in enumerate(features.values):
+        first = first_with.setdefault(hash(row.tobytes()), index)
+        if first != index and len(np.unique(row)) >= _FEWEST_VALUES_IN_A_COPY:
+            yield first, index

@@ -11,7 +11,7 @@ from neurosieve.methods.features import FeatureSet
 from neurosieve.methods.images import Array
 from neurosieve.methods.validation.cohort import Cohort
 from neurosieve.methods.validation.metrics import gain, intervals, measure, permutation_p
-from neurosieve.methods.validation.procedure import BASELINE, Procedure, Trainer
+from neurosieve.methods.validation.procedure import BASELINE, Procedure
 from neurosieve.methods.validation.runner import Runner
 from neurosieve.methods.validation.sample import Sample, coding_of, encode
 from neurosieve.methods.validation.screening import Screen
@@ -98,8 +98,10 @@ def evaluate(
     count = main.fold_count // len(scores)
     summary["folds"] = {"cv": settings.cv, "count": count, "repeats": len(scores)}
     summary |= _significance(summary["metrics"], null, sample, settings)
-    others = {name: next(trial.outcomes(store))[1] for name, trial in trials.items()}
-    summary["baselines"] = _baselines(cohort, main, others)
+    others = {
+        name: next(trial.outcomes(store))[1] for name, trial in trials.items() if trial is not main
+    }
+    summary["baselines"] = _baselines(cohort, main, {"nested": scores, **others})
     if "leave_site_out" in others:
         summary["leave_site_out"] = _performance(sample, others["leave_site_out"], settings.seed)
     summary["notes"] = list(cohort.notes)
@@ -110,10 +112,9 @@ def evaluate(
     if "as_published" in trials:
         summary["as_published"] = _as_published(trials["as_published"], store)
 
-    trainer = Trainer(sample, settings)
-    summary["screening"], selected, weights = _choices(main, trainer.screens, store)
+    summary["screening"], selected, weights = _choices(main, main.trainer.screens, store)
     seed = fitting_seed(settings.seed, 0, main.fold_count)
-    model = trainer.fit(sample.target, np.arange(len(sample.target)), seed)
+    model = main.trainer.fit(sample.target, np.arange(len(sample.target)), seed)
     return Evaluation(summary, scores, null, selected, weights, model)
 
 

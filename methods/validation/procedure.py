@@ -32,7 +32,7 @@ class Preparation:
     adjustment: Adjustment
 
     def apply(self, sample: Sample, index: int, rows: Array) -> Array:
-        values, places = np.asarray(sample.features[index].values), rows
+        values, places = sample.features[index].values, rows
         if self.tangent is not None:
             values, places = self.tangent.apply(values[rows]), np.arange(len(rows))
         return self.adjustment.apply(self.selection.read(values, places), sample, rows)
@@ -95,7 +95,7 @@ class Trainer:
     ) -> tuple[Preparation, Array]:
         """The preparation of one feature set, and its training rows after it."""
         features, screen = self.sample.features[index], self.screens[index]
-        values, tangent, source = np.asarray(features.values), None, b""
+        values, tangent, source = features.values, None, b""
         if features.kind == "covariance":
             source = train.tobytes()
             tangent, values = self._reuse(

@@ -1,15 +1,15 @@
 """Running the pieces that are still to do, on one core or several."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from joblib import Parallel, delayed
 
-from neurosieve.methods.validation.procedure import Trainer
-from neurosieve.methods.validation.splits import train_and_test
 from neurosieve.methods.validation.trial import Arrays, Piece, Store
+from neurosieve.methods.validation.wording import counted
 
 _WORTH_A_POOL_SECONDS = 6.0
 _WORTH_ANNOUNCING_SECONDS = 10.0
@@ -28,42 +28,43 @@ class Runner:
     progress: Progress | None = None
 
     def run(self, pieces: Sequence[Piece]) -> None:
-        pending = [piece for piece in pieces if piece.name not in self.store]
+        pending = {piece.name: piece for piece in pieces if piece.name not in self.store}
         total = sum(piece.fits for piece in pieces)
-        left = sum(piece.fits for piece in pending)
+        left = sum(piece.fits for piece in pending.values())
         progress = self.progress or (lambda done, total: None)
         progress(total - left, total)
-        seconds = _estimate(next(piece for piece in pending if piece.fits), left) if left else 0.0
+
+        def finish(name: str, arrays: Arrays) -> None:
+            nonlocal left
+            self.store[name] = arrays
+            left -= pending.pop(name).fits
+            progress(total - left, total)
+
+        # Time one fit. The first also loads or compiles the kernels, so it is an upper bound.
+        seconds, timings = math.inf if left else 0.0, 0
+        while seconds > _WORTH_A_POOL_SECONDS and timings < 2:
+            probe = next(piece for piece in pending.values() if piece.fits).first_fit
+            start = time.perf_counter()
+            arrays = probe.run()
+            each = (time.perf_counter() - start) / probe.fits
+            if probe.name in pending:
+                finish(probe.name, arrays)
+            seconds, timings = each * left, timings + 1
+
         workers = min(self.nprocs, len(pending)) if seconds > _WORTH_A_POOL_SECONDS else 1
         if seconds > _WORTH_ANNOUNCING_SECONDS:
             logging.getLogger("neurosieve").info(
-                f"{pending[0].trial.settings.model}: {left:,} fits to go, about"
-                f" {_duration(seconds / workers)} on {workers} core{'s' * (workers > 1)}."
+                f"{probe.trial.settings.model}: {counted(left, 'fit')} to go, about"
+                f" {_duration(seconds / workers)} on {counted(workers, 'core')}."
             )
-        pool = Parallel(workers, return_as="generator_unordered")
-        for name, fits, arrays in pool(delayed(_run)(piece) for piece in pending):
-            self.store[name] = arrays
-            left -= fits
-            progress(total - left, total)
+        # Large arrays reach the workers as maps; "c" lets each write to its own scratch.
+        pool = Parallel(workers, return_as="generator_unordered", mmap_mode="c")
+        for name, arrays in pool([delayed(_run)(piece) for piece in pending.values()]):
+            finish(name, arrays)
 
 
-def _run(piece: Piece) -> tuple[str, int, Arrays]:
-    return piece.name, piece.fits, piece.run()
-
-
-def _estimate(piece: Piece, fits: int) -> float:
-    """Time one fold. The first try also loads or compiles the kernels, so it is an upper bound."""
-    trial = piece.trial
-    trainer = Trainer(trial.sample, trial.settings)
-    target, assignment = trial.draw(0)
-    train, test = train_and_test(trial.sample, assignment, 0)
-    for _ in range(2):
-        start = time.perf_counter()
-        trainer.fit(target, train, 0).score(trial.sample, test)
-        seconds = (time.perf_counter() - start) * fits
-        if seconds < _WORTH_A_POOL_SECONDS:
-            break
-    return seconds
+def _run(piece: Piece) -> tuple[str, Arrays]:
+    return piece.name, piece.run()
 
 
 def _duration(seconds: float) -> str:

@@ -47,9 +47,13 @@ def coding_of(rows: pd.DataFrame, columns: Sequence[str]) -> Coding:
     }
 
 
-def _categories(column: pd.Series) -> pd.Series:
+def _categories(column: pd.Series, known: Sequence[str] = ()) -> pd.Series:
     def name(cell: object) -> str:
-        return f"{cell:g}" if isinstance(cell, float) else str(cell).casefold()
+        if not isinstance(cell, float):
+            return str(cell).casefold()
+        # Models of release 0.1.0 know a number by its first six digits.
+        exact, rounded = f"{cell:.15g}", f"{cell:g}"
+        return rounded if rounded in known and "e" in rounded else exact
 
     return column.astype(object).map(name, na_action="ignore")
 
@@ -60,7 +64,7 @@ def encode(rows: pd.DataFrame, coding: Coding) -> FeatureSet:
         raise InputError(f"The covariates {listed(absent)} are needed, but are not in the table.")
     columns = {}
     for column, categories in coding.items():
-        cells = rows[column] if categories is None else _categories(rows[column])
+        cells = rows[column] if categories is None else _categories(rows[column], categories)
         if categories is None:
             numbers = pd.to_numeric(cells, errors="coerce").astype(float)
             known = np.isfinite(numbers)
@@ -76,16 +80,16 @@ def encode(rows: pd.DataFrame, coding: Coding) -> FeatureSet:
     return FeatureSet(values, rows[["participant_id"]], tuple(columns))
 
 
-def site_names(rows: pd.DataFrame) -> list[str]:
-    return sorted(set(_sites(rows)))
+def site_names(rows: pd.DataFrame, known: Sequence[str] = ()) -> list[str]:
+    return sorted(set(_sites(rows, known)))
 
 
 def site_numbers(rows: pd.DataFrame, names: Sequence[str]) -> Array:
-    return np.asarray(pd.Index(names).get_indexer(_sites(rows)))
+    return np.asarray(pd.Index(names).get_indexer(_sites(rows, names)))
 
 
-def _sites(rows: pd.DataFrame) -> pd.Series:
+def _sites(rows: pd.DataFrame, known: Sequence[str] = ()) -> pd.Series:
     """Rows without a site count as one more site."""
     if "site" not in rows:
         return pd.Series("n/a", index=rows.index)
-    return _categories(rows["site"]).fillna("n/a")
+    return _categories(rows["site"], known).fillna("n/a")

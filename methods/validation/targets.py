@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neurosieve.methods.errors import InputError, listed
+from neurosieve.methods.validation.wording import counted
 
 Labels = str | Sequence[str] | None
 
@@ -145,8 +146,8 @@ def _continuous_target(table: pd.DataFrame, column: str) -> Target:
     people = table["participant_id"][values.index].nunique()
     if people < _FEWEST_FOR_REGRESSION:
         raise InputError(
-            f"{people} people have a value for {column!r}; regression needs at least"
-            f" {_FEWEST_FOR_REGRESSION}."
+            f"{column!r} is known for {counted(people, 'person', 'people')}; regression needs"
+            f" at least {_FEWEST_FOR_REGRESSION}."
         )
     if values.nunique() < 2:
         raise InputError(f"Column {column!r} has the same value for everyone.")

@@ -13,8 +13,10 @@ from neurosieve.methods.images import Array
 from neurosieve.methods.validation.cohort import align
 from neurosieve.methods.validation.procedure import Procedure
 from neurosieve.methods.validation.sample import Coding, Sample, encode, site_names, site_numbers
+from neurosieve.methods.validation.wording import counted
 
 _MUST_AGREE = ("Engine", "Atlas", "Units")
+_CELLS_AT_ONCE = 2**24
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Schema:
                     f" it is {given}. Extract them as for the model, or train a new one."
                 )
         columns = self._places(features) if self.layout else self._positions(features, needed)
-        values = np.where(columns >= 0, features.values[:, columns], np.nan)
+        values = np.where(columns >= 0, np.take(features.values, columns, axis=1), np.nan)
         return replace(features, values=values, names=self.names, layout=self.layout)
 
     def _positions(self, features: FeatureSet, needed: Array) -> Array:
@@ -96,10 +98,12 @@ class TrainedModel:
                 gaps = np.isnan(schema.conform(given, needed).values[:, needed])
                 if names := [schema.names[column] for column in needed[gaps.any(axis=0)]]:
                     notes.append(
-                        f"{gaps.any(axis=1).sum()} of {len(gaps)} rows lack some of"
-                        f" {listed(names)}; the training mean stands in."
+                        f"Values of {listed(names)} are missing in {gaps.any(axis=1).sum()} of"
+                        f" {counted(len(gaps), 'row')}; the training mean stands in."
                     )
-        if self.sites and (unseen := set(site_names(align(features)[0])) - set(self.sites)):
+        if self.sites and (
+            unseen := set(site_names(align(features)[0], self.sites)) - set(self.sites)
+        ):
             notes.append(
                 f"Sites not seen in training are not harmonised: {listed(sorted(unseen))}."
             )
@@ -109,37 +113,45 @@ class TrainedModel:
         """The rows' IDs with `predicted` and `score`, both missing if the row has no features."""
         if len(features) != len(self.schemas):
             raise InputError(
-                f"The model takes {len(self.schemas)} feature set(s), in the order of training, and"
-                f" was given {len(features)}."
+                f"The model takes {counted(len(self.schemas), 'feature set')}, in the order of"
+                f" training, and was given {len(features)}."
             )
         rows, positions = align(features)
         if self.sites and "site" not in rows:
             raise InputError("The model harmonises sites, so it needs a `site` column.")
+        covariates = encode(rows, self.covariates).values
         if empty := [name for name in self.covariates if rows[name].isna().all()]:
             raise InputError(f"The model adjusts for {listed(empty)}, but nobody has a value.")
-        usable = (positions >= 0).all(axis=0)
-        sets = []
-        for schema, branch, given, position in zip(
-            self.schemas, self.procedure.branches, features, positions, strict=True
-        ):
-            needed = branch.preparation.selection.columns
-            sets.append(schema.conform(given.take(np.maximum(position, 0)), needed))
-            used = sets[-1].values if schema.kind == "covariance" else sets[-1].values[:, needed]
-            if (infinite := np.isinf(used).any(axis=1)).any():
-                names = listed(rows["participant_id"][infinite])
-                raise InputError(f"The features of {names} hold infinite values.")
-            usable &= ~np.isnan(used).all(axis=1)
-        sample = Sample(
-            tuple(sets),
-            np.zeros(len(rows)),
-            not self.classes,
-            np.arange(len(rows)),
-            site_numbers(rows, self.sites),
-            encode(rows, self.covariates).values,
-        )
-        scores = np.where(usable, self.procedure.score(sample, np.arange(len(rows))), np.nan)
+        sites = site_numbers(rows, self.sites)
+        # A few rows at a time, as a large voxel set may not fit in memory.
+        step = max(1, _CELLS_AT_ONCE // max(1, *(one.values.shape[1] for one in features)))
+        scores = np.full(len(rows), np.nan)
+        whole = np.flatnonzero((positions >= 0).all(axis=0))
+        for part in np.split(whole, range(step, len(whole), step)):
+            sets = [
+                one.take(places) for one, places in zip(features, positions[:, part], strict=True)
+            ]
+            scores[part] = self._score(sets, sites[part], covariates[part])
         ids = rows.filter(["participant_id", "session_id"])
         return ids.assign(predicted=predicted(scores, self.classes), score=scores)
+
+    def _score(self, features: list[FeatureSet], sites: Array, covariates: Array) -> Array:
+        """For sets with the same rows. A row without any of the model's features scores NaN."""
+        everyone, usable = np.arange(len(sites)), np.ones(len(sites), bool)
+        sets = []
+        for schema, branch, given in zip(
+            self.schemas, self.procedure.branches, features, strict=True
+        ):
+            needed = branch.preparation.selection.columns
+            sets.append(schema.conform(given, needed))
+            used = sets[-1].values if schema.kind == "covariance" else sets[-1].values[:, needed]
+            if (infinite := np.isinf(used).any(axis=1)).any():
+                names = listed(given.rows["participant_id"][infinite])
+                raise InputError(f"The features of {names} hold infinite values.")
+            usable &= ~np.isnan(used).all(axis=1)
+        unknown = np.zeros(len(sites))
+        sample = Sample(tuple(sets), unknown, not self.classes, everyone, sites, covariates)
+        return np.where(usable, self.procedure.score(sample, everyone), np.nan)
 
 
 def predicted(scores: Array, classes: Sequence[str]) -> Array:

@@ -57,6 +57,11 @@ class Trial:
     def fold_count(self) -> int:
         return int(self.draw(0)[1].max()) + 1
 
+    @cached_property
+    def trainer(self) -> Trainer:
+        """One for all the pieces, so that a wide set's cross-products are taken once."""
+        return Trainer(self.sample, self.settings)
+
     def pieces(self) -> list["Piece"]:
         """The cuts depend on nothing but the trial, so any run can use any other's pieces."""
         folds, draws = range(self.fold_count), range(1, self.permutations + 1)
@@ -111,13 +116,18 @@ class Piece:
             return 2
         return 0 if self.trial.cheap else len(self.draws) * len(self.folds)
 
+    @property
+    def first_fit(self) -> "Piece":
+        """The least part of this piece that can run alone."""
+        folds = self.folds if self.trial.as_published else self.folds[:1]
+        return Piece(self.trial, self.draws[:1], folds)
+
     def covers(self, assignment: Array) -> Array:
         return (assignment >= self.folds.start) & (assignment < self.folds.stop)
 
     def run(self) -> Arrays:
         """The held-out scores and, for the true target, what each fold's model chose."""
-        sample, settings = self.trial.sample, self.trial.settings
-        trainer = Trainer(sample, settings)
+        sample, settings, trainer = self.trial.sample, self.trial.settings, self.trial.trainer
         arrays: Arrays = {}
         for draw in self.draws:
             target, assignment = self.trial.draw(draw)

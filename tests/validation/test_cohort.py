@@ -1,10 +1,12 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.validation.cohort import make_cohort
+from neurosieve.methods.validation.sample import site_numbers
 from neurosieve.methods.validation.settings import LearningSettings
 from neurosieve.methods.validation.splits import assign_folds, permuted_target, train_and_test
 
@@ -60,10 +62,11 @@ def test_fused_sets_meet_by_id_and_whoever_lacks_one_is_listed(simulate):
         np.testing.assert_array_equal(found.values, given.values[kept])
 
 
-def test_one_scan_under_two_ids_is_one_person(simulate):
+@pytest.mark.parametrize("others", [0, 1])
+def test_one_scan_under_two_ids_is_one_person(simulate, others):
     features = simulate()
     features.values[9] = features.values[3]
-    cohort = make_cohort([features], "group", DEFAULTS)
+    cohort = make_cohort([*[simulate(seed=1)] * others, features], "group", DEFAULTS)
     assert cohort.sample.people[9] == cohort.sample.people[3]
     assert cohort.sample.people.max() == 34
     assert "sub-03 and sub-09" in cohort.notes[0]
@@ -127,3 +130,8 @@ def test_permutations_move_whole_people_within_their_site(repeated, target):
         permuted = permuted_target(cohort.sample, 0, draw)
         assert (permuted != cohort.sample.target).any()
         assert by_site(permuted) == by_site(cohort.sample.target)
+
+
+def test_a_site_that_an_older_model_rounded_is_still_known():
+    rows = pd.DataFrame({"site": [1234567.0, 2.0, 7654321.0]})
+    assert site_numbers(rows, ["1.23457e+06", "2"]).tolist() == [0, 1, -1]

@@ -1,6 +1,7 @@
 """classify, regress and predict, from the command line to the files."""
 
 import errno
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -82,11 +83,16 @@ def test_regress_on_our_own_table_keeps_its_provenance(cli, simulate, results, t
 def test_labels_and_ids_stay_text(cli, table, results, tmp_path):
     labels = {"patient": "=1+1", "control": "<script>$\\x$</script>"}
     table = table.replace(labels | {"sub-01": "@SUM(A1)"}).rename(columns={"x0": "$\\bad$<b>"})
+    table.loc[2, ["participant_id", "group"]] = "=<img src=x>", None
     table.to_csv("table.csv", index=False)
     cli(CLASSIFY, "--positive", "=1+1", "--model", "linear")
     report = (tmp_path / "out" / "report.html").read_text()
     assert "<script>" not in report
     assert "&lt;script&gt;" in report
+    assert "<img src=x>" not in report
+    assert "&lt;img src=x&gt;" in report
+    for path in (tmp_path / "out").rglob("*.tsv"):
+        assert not re.search(r"(^|\t)[=@]", path.read_text(), re.MULTILINE), path
     assert "\n'@SUM(A1)\t'=1+1\t" in (tmp_path / "out" / "predictions.tsv").read_text()
     assert results()["metrics"]["auc"] > 0.8
 
@@ -187,3 +193,72 @@ def test_predict_names_a_column_that_is_empty(cli, table, column, status):
     cli(f"{CLASSIFY} --covariates age")
     table.assign(**{column: np.nan}).to_csv("new.csv", index=False)
     assert column in cli("predict out new.csv --out new", status=status)
+
+
+def test_ids_join_as_text_in_any_order_and_spelling(cli, table, results):
+    cli(CLASSIFY)
+    people = table[["participant_id", "group", "age", "sex"]][::-1]
+    people.assign(participant_id=people["participant_id"].str[4:]).to_csv("people.csv", index=False)
+    table.drop(columns=["group", "age", "sex"]).to_csv("table.csv", index=False)
+    cli(f"{CLASSIFY} --participants people.csv --out joined")
+    assert results("joined")["metrics"] == results()["metrics"]
+    assert results("joined")["exclusions"] == []
+
+
+@pytest.mark.parametrize("again", ["sub-07", "07"])
+@pytest.mark.parametrize("name", ["table.csv", "people.csv"])
+def test_a_repeated_id_is_named(cli, table, name, again):
+    table[["participant_id", "group"]].to_csv("people.csv", index=False)
+    rows = pd.read_csv(name)
+    rows.loc[8, "participant_id"] = again
+    rows.to_csv(name, index=False)
+    assert "07" in cli(f"{CLASSIFY} --participants people.csv", status=2)
+
+
+def test_a_third_group_is_never_a_control(cli, table, results):
+    table.loc[[0, 2, 4], "group"] = "Disenrolled"
+    table.to_csv("table.csv", index=False)
+    assert "Disenrolled" in cli(CLASSIFY, status=2)
+    assert "--negative" in cli(f"{CLASSIFY} --positive patient", status=2)
+    cli(f"{CLASSIFY} --positive patient --negative control")
+    assert results()["groups"] == {"control": 15, "patient": 18}
+
+
+def test_unusable_columns_of_a_file_are_named_and_change_nothing(cli, table, results):
+    cli(f"{CLASSIFY} --out clean")
+    ratio = np.where(table.index == 3, np.inf, table["x0"])
+    spoilt = table.assign(dx=table["group"], ill=table.index % 2, ratio=ratio, same=7)
+    spoilt.to_csv("table.csv", index=False)
+    said = cli(CLASSIFY)
+    assert results()["metrics"] == results("clean")["metrics"]
+    for name in (
+        "dx (holds text",
+        "ill (gives the",
+        "ratio (holds an infinite",
+        "same (is constant",
+    ):
+        assert name in said
+
+
+def test_a_numeric_target_is_not_its_own_feature(cli, table, results):
+    table.assign(group=np.random.default_rng(0).normal(size=36)).to_csv("table.csv", index=False)
+    cli("regress table.csv --target group --model linear --out out")
+    assert results()["excluded_columns"]["group"] == "is the target"
+    assert results()["metrics"]["r2"] < 0.3
+
+
+def test_long_site_codes_stay_apart(cli, table, results):
+    table.assign(site=20_240_001 + table.index // 12).to_csv("table.csv", index=False)
+    cli(f"{CLASSIFY} --cv site")
+    assert results()["folds"]["count"] == 3
+
+
+def test_one_of_anything_is_singular(cli, table, tmp_path):
+    table.loc[0, "group"] = None
+    table[["participant_id", "group", "x0"]].to_csv("table.csv", index=False)
+    cli(f"{CLASSIFY} --permutations 1 --set as_published=true published_shuffles=1")
+    report = (tmp_path / "out" / "report.html").read_text()
+    assert "Of 1 feature," in report
+    assert not re.search(r"\b1 (were|features|permutations|shuffles)", report)
+    table[:1].to_csv("new.csv", index=False)
+    assert "Scored 1 person" in cli("predict out new.csv --out new")

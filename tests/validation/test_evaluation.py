@@ -150,7 +150,7 @@ def test_two_processes_give_one_processs_result_after_saying_how_long(
     monkeypatch.setattr(logging.getLogger("neurosieve"), "handlers", [caplog.handler])
     with caplog.at_level(logging.INFO, "neurosieve"):
         shared = validate(simulate(), runner=Runner(nprocs=2), **options)
-    assert "30 fits to go, about" in caplog.text
+    assert "28 fits to go, about" in caplog.text
     assert "on 2 cores" in caplog.text
     np.testing.assert_array_equal(shared.scores, alone.scores)
     assert shared.null.equals(alone.null)

@@ -46,10 +46,10 @@ def test_shards_and_a_restart_give_the_plain_runs_result(analyse, simulate, tmp_
     cut_short = min(tmp_path.glob("checkpoints/*/nested*"))
     cut_short.write_bytes(cut_short.read_bytes()[:100])
 
-    redone, run = [], Piece.run
-    monkeypatch.setattr(Piece, "run", lambda piece: redone.append(piece.name) or run(piece))
+    redone, run = set(), Piece.run
+    monkeypatch.setattr(Piece, "run", lambda piece: redone.add(piece.name) or run(piece))
     assembled = analyse(features, "assembled", settings, **shared)
-    assert redone == [cut_short.stem]
+    assert redone == {cut_short.stem, "nested_draws-0-0_folds-0-0"}  # The second is timed.
     for name in ("results.json", "predictions.tsv", "tables/permutations.tsv", "model.npz"):
         assert (assembled / name).read_bytes() == (plain / name).read_bytes()
 
