@@ -69,9 +69,7 @@ def _is_locked(path: Path) -> bool:
         return True
 
 
-def _submitted(
-    submission: Submission, queue: dict[tuple[str, str], str], is_latest: bool
-) -> States:
+def _submitted(submission: Submission, queue: slurm.Queue, is_latest: bool) -> States:
     """The tasks whose manifest does not tell: those in the queue, killed or skipped."""
     states: States = {}
     # Another scheduler cannot be asked, so its tasks count as waiting until the last has ended.
@@ -80,8 +78,9 @@ def _submitted(
         for task, label in enumerate(batch.tasks):
             ending = submission.ending(index, task)
             key = (f"{batch.stage} (shards)" if batch.sharded else batch.stage), label
-            if ending is None and (state := queue.get((batch.job_id, str(task)))):
-                states[key] = "waiting" if state == "PENDING" else "running", ""
+            if ending is None and (batch.job_id, str(task)) in queue:
+                state, reason = queue[batch.job_id, str(task)]
+                states[key] = ("waiting", reason) if state == "PENDING" else ("running", "")
             elif not is_latest or batch.sharded or _redone(submission, index, task):
                 continue
             elif ending is None and (batch.job_id or over):

@@ -14,6 +14,9 @@ from neurosieve.pipelines.cluster.profile import Profile
 from neurosieve.pipelines.cluster.submission import Submission
 
 DEFAULT_MAX_ARRAY_SIZE = 1001
+_USUAL_REASONS = ("None", "Priority", "Resources", "Dependency", "JobArrayTaskLimit", "Prolog")
+
+Queue = dict[tuple[str, str], tuple[str, str]]
 
 
 def available() -> bool:
@@ -33,10 +36,24 @@ def max_array_size() -> int:
     return max(1, min(map(int, limits), default=DEFAULT_MAX_ARRAY_SIZE))
 
 
-def queue() -> dict[tuple[str, str], str]:
-    """The state of each of the user's tasks, by job ID and array index."""
-    lines = _call("squeue", "--me", "--noheader", "--array", "--format=%F %K %T").splitlines()
-    return {(job, index): state for job, index, state in map(str.split, lines)}
+def most_cpus(partitions: str | None) -> int | None:
+    """On one node of these partitions, or of the default one, which sinfo marks with a star."""
+    lines = _call("sinfo", "--noheader", "--exact", "--format=%P %c").splitlines()
+    sizes = (
+        int(cpus)
+        for name, cpus in map(str.split, lines)
+        if (name.rstrip("*") in partitions.split(",") if partitions else name.endswith("*"))
+    )
+    return max(sizes, default=None)
+
+
+def queue() -> Queue:
+    """Each of the user's tasks, by job ID and array index: its state, and any unusual reason."""
+    lines = _call("squeue", "--me", "--noheader", "--array", "--format=%F %K %T %r").splitlines()
+    return {
+        (job, index): (state, "" if reason in _USUAL_REASONS else f"Slurm's reason: {reason}.")
+        for job, index, state, reason in (line.split(maxsplit=3) for line in lines)
+    }
 
 
 def sbatch(script: Path, after: Sequence[str]) -> str:

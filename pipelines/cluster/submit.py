@@ -42,9 +42,12 @@ def submit(arguments: Namespace) -> int:
     fail_faulty_sessions(scheduler, plan.stages)
     missing = scheduler.missing(scheduler.jobs(plan.stages))
     status = int(any(manifest.status == "failed" for manifest in scheduler.finished.values()))
-    limit = (
-        slurm.max_array_size() if uses_slurm and slurm.available() else slurm.DEFAULT_MAX_ARRAY_SIZE
-    )
+    limit = slurm.DEFAULT_MAX_ARRAY_SIZE
+    if uses_slurm and slurm.available():
+        limit = slurm.max_array_size()
+        # Slurm accepts a job that no node can hold, and leaves it pending for ever.
+        cpus = min(profile.cpus, slurm.most_cpus(profile.partition) or profile.cpus)
+        profile = profile.model_copy(update={"cpus": cpus})
     folder = submissions_folder(plan.output_dir) / datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%f")
     submission = Submission(
         folder, arguments.argv, str(Path.cwd()), plan_batches(missing, profile, limit)

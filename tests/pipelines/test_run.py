@@ -162,6 +162,10 @@ def test_slurm_gives_the_local_result_even_after_a_cancelled_task(
     scripts = command(*submit, "--dry-run", status=1)
     assert "--array=0-4%100" in scripts and "--array=0-3%100" in scripts
     assert not out.exists()
+    assert set(re.findall(r"per-task=(\d+)", command(*submit[:-2], "--dry-run", status=1))) == {
+        "1",
+        "2",
+    }, "no job asks for more than the node's two cores"
 
     command(*submit, "participant", status=1)
     wait_until((out / ".neurosieve/manifests/segment/sub-03.json").exists)
