@@ -66,7 +66,10 @@ def read_atlas(path: Path) -> Atlas:
         image = new_image(np.rint(values).astype(np.int32), image.affine)
         present = [int(label) for label in np.unique(image.dataobj) if label > 0]
     stem = atlas_name_of(path)
-    names = _names_beside(path.with_name(stem))
+    try:
+        names = _names_beside(path.with_name(stem))
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"The names beside {path.name} cannot be read ({error}).") from error
     if probabilistic and sorted(names) == list(range(len(present))):
         names = {index + 1: name for index, name in names.items()}
     regions = {label: names.get(label, f"region{label}") for label in present}
@@ -85,6 +88,8 @@ def _names_beside(stem: Path) -> dict[int, str]:
     if (sidecar := Path(f"{stem}.json")).exists():
         content = json.loads(sidecar.read_bytes())
         labels = content.get("labels", [])
+        if isinstance(labels, dict):
+            return {int(label): name for label, name in labels.items()}
         return dict(zip(content.get("I", range(len(labels))), labels, strict=True))
     return {}
 

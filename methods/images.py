@@ -1,13 +1,20 @@
 """Reading scans under one set of rules, and writing images."""
 
+import json
+import math
+import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
 import nibabel as nb
 import numpy as np
+from nibabel.arrayproxy import ArrayProxy
 from nibabel.filebasedimages import ImageFileError
+from nibabel.nifti1 import Nifti1Extension
+from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
 from numpy.typing import NDArray
 
@@ -19,6 +26,8 @@ Image = nb.Nifti1Image
 MAX_VOLUME_VOXELS = 640**3
 MAX_SERIES_VOXELS = 4_000_000_000
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
+# Warps come out a fifth smaller than at nibabel's level 1. Level 6 takes three times as long.
+_GZIP_LEVEL = 4
 _READ_ERRORS = (OSError, EOFError, ValueError, zlib.error, ImageFileError, HeaderDataError)
 
 
@@ -67,34 +76,74 @@ def _world_affine(image: Image, name: str) -> Array:
     return np.diag([scale, scale, scale, 1.0]) @ forms[0]
 
 
+def require_complete(image: Image, path: Path) -> None:
+    """Refuse a truncated file that `open_scan` opened, in the usual case without unpacking it."""
+    stored = cast(ArrayProxy, image.dataobj)
+    size = stored.offset + stored.dtype.itemsize * math.prod(stored.shape)
+    with path.open("rb") as file:
+        file.seek(-4, os.SEEK_END)
+        # A gzip file ends with the size of its content.
+        if int.from_bytes(file.read(), "little") == size % 2**32:
+            return
+    with _reading(path):
+        stored[(-1,) * stored.ndim]
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (*_READ_ERRORS, TypeError) as error:
+        raise InputError(f"{path.name} is truncated or damaged ({error}).") from error
+
+
 def read_scan(path: Path, ndim: int = 3) -> Image:
     """Read a user's scan: float32 on its own grid, a checked affine, and 0 for NaN voxels."""
     image, affine = open_scan(path, ndim)
-    try:
+    with _reading(path):
         values = np.asarray(image.dataobj, dtype=np.float32).reshape(image.shape[:ndim], order="F")
-    except (*_READ_ERRORS, TypeError) as error:
-        raise InputError(f"{path.name} is truncated or damaged ({error}).") from error
     np.nan_to_num(values, copy=False, nan=0.0, posinf=0.0, neginf=0.0)
     if values.min() == values.max():
         raise InputError(f"{path.name} holds no image: every voxel has the same value.")
     return new_image(values, affine)
 
 
-def read_volumes(path: Path, first: int = 0) -> Iterator[Array]:
-    """A series' volumes as `read_scan` gives them, one at a time, for runs of any length."""
+def read_volumes(path: Path, first: int = 0, missing: float = 0.0) -> Iterator[Array]:
+    """A series' float32 volumes, one at a time, with `missing` for NaN and infinite voxels."""
     image = cast(Image, nb.load(path, mmap=False, keep_file_open=True))
     for index in range(first, image.shape[3]):
-        try:
+        with _reading(path):
             values = np.array(image.dataobj[:, :, :, index], dtype=np.float32)
-        except (*_READ_ERRORS, TypeError) as error:
-            raise InputError(f"{path.name} is truncated or damaged ({error}).") from error
-        values[~np.isfinite(values)] = 0
+        values[~np.isfinite(values)] = missing
         yield values.reshape(image.shape[:3], order="F")
 
 
 def load(path: Path | str) -> Image:
     """Open an image that neurosieve wrote."""
     return Image.from_filename(path)
+
+
+def save(image: Image, path: Path, note: Mapping[str, Any] | None = None) -> None:
+    """Write an image, with a JSON note in its header that other programs pass over."""
+    if note is not None:
+        image.header.extensions.append(Nifti1Extension("comment", json.dumps(note).encode()))
+    options = {"compresslevel": _GZIP_LEVEL} if Path(path).suffix == ".gz" else {}
+    with ImageOpener(str(path), "wb", **options) as file:
+        image.to_stream(file.fobj)
+
+
+def note_of(image: Image) -> dict[str, Any]:
+    """What `save` noted; empty for any other image."""
+    try:
+        return dict(image.header.extensions[0].json())
+    except (IndexError, TypeError, ValueError):
+        return {}
+
+
+def rounded(values: Array, step: float) -> Array:
+    """Whole multiples of a power of two, whose other bits are zero and so compress."""
+    # Adding 0 turns -0 into 0.
+    return np.rint(values / step) * step + 0
 
 
 def voxels(image: Image) -> Array:

@@ -1,3 +1,5 @@
+import gzip
+
 import nibabel as nb
 import numpy as np
 import pytest
@@ -5,7 +7,7 @@ import pytest
 from neurosieve.methods import images
 from neurosieve.methods.atlas import parse_region_names, read_atlas
 from neurosieve.methods.errors import InputError
-from neurosieve.methods.images import new_image, read_scan, voxels
+from neurosieve.methods.images import new_image, open_scan, read_scan, require_complete, voxels
 from neurosieve.methods.resources import aal, spm_image
 
 VALUES = np.random.default_rng(0).uniform(1, 100, (12, 13, 14)).astype(np.float32)
@@ -53,6 +55,22 @@ def test_a_damaged_file_is_named(tmp_path, share, cause):
         read_scan(path)
 
 
+@pytest.mark.parametrize("name", ["scan.nii", "scan.nii.gz"])
+def test_truncation_is_found_before_the_voxels_are_read(tmp_path, name):
+    new_image(VALUES, AFFINE).to_filename(path := tmp_path / name)
+    require_complete(open_scan(path, ndim=3)[0], path)
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(InputError, match="truncated"):
+        require_complete(open_scan(path, ndim=3)[0], path)
+
+
+def test_a_gzip_file_in_several_parts_is_complete(tmp_path):
+    content, path = new_image(VALUES, AFFINE).to_bytes(), tmp_path / "scan.nii.gz"
+    path.write_bytes(gzip.compress(content[:5000]) + gzip.compress(content[5000:]))
+    require_complete(open_scan(path, ndim=3)[0], path)
+    np.testing.assert_array_equal(voxels(read_scan(path)), VALUES)
+
+
 def test_an_annexed_file_that_is_absent_is_named(tmp_path):
     (tmp_path / "scan.nii.gz").symlink_to(tmp_path / "annex")
     with pytest.raises(InputError, match="datalad get"):
@@ -95,3 +113,12 @@ def test_an_atlas_takes_its_names_from_the_table_beside_it(tmp_path):
     assert read_atlas(path).regions == {7: "region7", 14: "region14"}
     (tmp_path / "scan.tsv").write_text("index\tname\n7\tleft thing\n14\tright thing\n")
     assert read_atlas(path).regions == {7: "left thing", 14: "right thing"}
+
+
+def test_names_in_json_may_be_keyed_by_label_and_must_be_readable(tmp_path):
+    path = saved(tmp_path, new_image((VALUES // 34).astype(np.int16) * 7, AFFINE))
+    (tmp_path / "scan.json").write_text('{"labels": {"7": "a", "14": "b"}}')
+    assert read_atlas(path).regions == {7: "a", 14: "b"}
+    (tmp_path / "scan.json").write_text('{"labels": ')
+    with pytest.raises(InputError, match="names beside"):
+        read_atlas(path)

@@ -1,15 +1,22 @@
 """A DARTEL template as one file: its six rounds, and its affine to MNI."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from nibabel.nifti1 import Nifti1Extension
 
 from neurosieve.interfaces.files import require_format
 from neurosieve.methods.errors import InputError
-from neurosieve.methods.images import Array, Image, new_image, open_scan, voxels
+from neurosieve.methods.images import (
+    Array,
+    Image,
+    new_image,
+    note_of,
+    open_scan,
+    rounded,
+    save,
+    voxels,
+)
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "dartel_template_version"
@@ -29,7 +36,7 @@ class DartelTemplate:
         values = np.concatenate([voxels(image) for image in rounds], axis=3)
         if not (np.isfinite(values).all() and values[..., -1].any() and np.isfinite(to_mni).all()):
             raise InputError("SPM's DARTEL left a template that is empty or not numbers.")
-        return cls(new_image(np.rint(values / _STEP) * _STEP, rounds[0].affine), to_mni)
+        return cls(new_image(rounded(values, _STEP), rounds[0].affine), to_mni)
 
     @property
     def rounds(self) -> list[Image]:
@@ -37,16 +44,13 @@ class DartelTemplate:
         return [new_image(pair, self.image.affine) for pair in pairs]
 
     def save(self, path: Path) -> None:
-        image = new_image(voxels(self.image), self.image.affine)
         note = {_VERSION_KEY: FORMAT_VERSION, "to_mni": self.to_mni.tolist()}
-        image.header.extensions.append(Nifti1Extension("comment", json.dumps(note).encode()))
-        image.to_filename(path)
+        save(new_image(voxels(self.image), self.image.affine), path, note)
 
     @classmethod
     def load(cls, path: Path) -> "DartelTemplate":
         image, _ = open_scan(path, ndim=4)
-        notes = [x.json() for x in image.header.extensions if _VERSION_KEY.encode() in x.content]
-        if not notes:
+        if _VERSION_KEY not in (note := note_of(image)):
             raise InputError(f"{path.name} is not a template that the SPM engine built.")
-        require_format(notes[0][_VERSION_KEY], FORMAT_VERSION, path)
-        return cls(image, np.array(notes[0]["to_mni"]))
+        require_format(note[_VERSION_KEY], FORMAT_VERSION, path)
+        return cls(image, np.array(note["to_mni"]))

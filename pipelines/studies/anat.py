@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from neurosieve.methods.errors import InputError
-from neurosieve.methods.images import open_scan
+from neurosieve.methods.images import open_scan, require_complete
 from neurosieve.pipelines.inputs.dataset import Session
 from neurosieve.pipelines.stages.stage import Outputs, Stage
 from neurosieve.pipelines.studies.context import Context
@@ -42,9 +42,10 @@ def t1w_of(session: Session) -> Path:
 
 
 def check_t1w(session: Session) -> list[str]:
-    """Refuse, from its header alone, a scan that cannot hold a head."""
+    """Refuse, without reading its voxels, a scan that is incomplete or cannot hold a head."""
     path = t1w_of(session)
     image, affine = open_scan(path, ndim=3)
+    require_complete(image, path)
     spacing = (affine[:3, :3] ** 2).sum(axis=0) ** 0.5
     extent = spacing * image.shape[:3]
     if extent.min() < _SMALLEST_HEAD_MM or extent.max() > _LARGEST_VIEW_MM:
