@@ -171,7 +171,7 @@ def init_spm_warp_wf(
         (template, normalise, [("final", "template_file"), ("affine", "affine_file")]),
         (native, normalise, [("files", "apply_to_files")]),
         (normalise, smooth, [("normalized_files", "in_files")]),
-        (inputnode, check, [("native", "native"), ("mni_to_native", "mni_to_native")]),
+        (inputnode, check, [(field, field) for field in ("t1w", "native", "mni_to_native")]),
         (normalise, check, [("normalized_files", "modulated")]),
         (smooth, check, [("smoothed_files", "smoothed")]),
         (inputnode, store, [("t1w", "inputnode.t1w")]),

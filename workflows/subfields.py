@@ -39,9 +39,10 @@ def init_subregions_wf(*, settings: SubfieldSettings, output_dir: Path) -> Liter
     workflow.__desc__ = (
         f"Hippocampal and amygdala subregions were defined by {atlas}. The medial temporal lobes of"
         " the ICBM 2009c template were warped to each scan by diffeomorphic registration, the"
-        " borders were refined with a partial-volume mixture model of its intensities, and volumes"
-        " were taken as summed probabilities. Scans were excluded if they matched the template with"
-        f" a correlation below {settings.min_registration_score:g}. {asymmetry_rule(settings)}"
+        " borders were refined with a partial-volume mixture model of its intensities, grey"
+        " matter that white matter parted from the hippocampus was removed, and volumes were taken"
+        " as summed probabilities. Scans were excluded if they matched the template with a"
+        f" correlation below {settings.min_registration_score:g}. {asymmetry_rule(settings)}"
     )
     inputnode = Node(IdentityInterface(fields=["t1w", "atlas", *SEGMENTED]), name="inputnode")
     segment = Node(SegmentSubregions(), name="segment", mem_gb=1)

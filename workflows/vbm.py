@@ -16,11 +16,11 @@ from neurosieve.workflows.single import single_node_wf
 
 NORMALISED = ("gm_modulated", "wm_modulated", "gm_map", "wm_map")
 """The files that every engine's warp gives: modulated maps, and the same smoothed."""
-_NATIVE = ("gm", "wm", "mni_to_native")
+_NATIVE = ("t1w", "gm", "wm", "mni_to_native")
 
 
 def init_template_wf(*, output_dir: Path, file_name: str, nprocs: int = 1) -> LiterateWorkflow:
-    """From lists of `gm`, `wm` and `mni_to_native` to `template`."""
+    """From lists of `t1w`, `gm`, `wm` and `mni_to_native` to `template`."""
     methods = (
         "An unbiased template of the cohort's grey and white matter was built in MNI space, in"
         f" {len(ROUNDS)} rounds of registration and averaging (Avants et al. 2010)."
@@ -40,7 +40,7 @@ def init_warp_wf(*, settings: VbmSettings, output_dir: Path) -> LiterateWorkflow
         " (Vercauteren et al. 2009), resampled at 1.5 mm, modulated by the Jacobian determinant"
         f" and smoothed with a {settings.fwhm:g} mm FWHM Gaussian kernel."
     )
-    inputnode = Node(IdentityInterface(fields=["t1w", *_NATIVE, "template"]), name="inputnode")
+    inputnode = Node(IdentityInterface(fields=[*_NATIVE, "template"]), name="inputnode")
     normalise = Node(NormaliseTissues(fwhm=settings.fwhm), name="normalise", mem_gb=1)
     store = init_store_maps_wf(settings=settings, output_dir=output_dir)
     stored = [*NORMALISED, "features", "figures"]
@@ -50,7 +50,7 @@ def init_warp_wf(*, settings: VbmSettings, output_dir: Path) -> LiterateWorkflow
     sources = {"template_to_native": (normalise, "template_to_native")}
     workflow.connect(
         [
-            (inputnode, normalise, [(field, field) for field in ("t1w", *_NATIVE, "template")]),
+            (inputnode, normalise, [(field, field) for field in (*_NATIVE, "template")]),
             (inputnode, store, [("t1w", "inputnode.t1w")]),
             (normalise, store, [(field, f"inputnode.{field}") for field in NORMALISED]),
             (normalise, outputnode, [("quality", "quality")]),

@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from nibabel.affines import apply_affine, from_matvec
 from nipype.interfaces.base import File, SimpleInterface, TraitedSpec
+from PIL import Image as Picture
 
 from neurosieve.methods.images import Array, Image, load, new_image, voxels
 from neurosieve.methods.registration.grids import Grid, unstack
@@ -22,15 +24,13 @@ _PIXELS = 170
 _VIEWS = ((2, 0, 1, "LR"), (1, 0, 2, "LR"), (0, 1, 2, "PA"))
 
 
-def save_overlay(
-    path: Path, background: Image, contours: Mapping[str, Image], title: str = ""
-) -> Path:
+def save_overlay(path: Path, background: Image, contours: Mapping[str, Image]) -> Path:
     """Axial, coronal and sagittal slices through what is outlined, along the world's axes.
 
     Each of `contours` is outlined at 0.5, and may lie on a grid of its own.
     """
     low, high = _bounds(next(iter(contours.values()), background))
-    figure = Figure(figsize=(13.2, 7.0), facecolor="black")
+    figure = Figure(figsize=(13.2, 7.0), dpi=100, facecolor="black")
     rows = figure.subplots(3, 1, gridspec_kw={"left": 0, "right": 1, "bottom": 0, "top": 0.95})
     figure.subplots_adjust(hspace=0)
     images = [_in_memory(image) for image in (background, *contours.values())]
@@ -48,8 +48,10 @@ def save_overlay(
         Line2D([], [], color=c, label=name) for name, c in zip(contours, _COLOURS, strict=False)
     ]
     figure.legend(handles=keys, loc="upper right", ncols=4, frameon=False, labelcolor="white")
-    figure.text(0.005, 0.97, title, color="white", parse_math=False)
-    figure.savefig(path, dpi=100, pil_kwargs={"compress_level": 3})
+    # A palette makes the file, and the page that embeds it, a third of the size.
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+    picture = Picture.frombytes("RGBA", size, pixels).convert("RGB")
+    picture.quantize(method=Picture.Quantize.MAXCOVERAGE).save(path, compress_level=3)
     return path
 
 

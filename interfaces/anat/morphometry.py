@@ -5,15 +5,23 @@ from typing import Any
 
 from nipype.interfaces.base import File, SimpleInterface, TraitedSpec, traits
 
-from neurosieve.interfaces.anat.packing import save_rounded
-from neurosieve.methods.anat.morphometry import normalise, smooth_seen, tissue_template
+from neurosieve.interfaces.anat.packing import save_density
+from neurosieve.methods.anat.morphometry import (
+    build_tissue_template,
+    normalise,
+    smooth_seen,
+    tissue_template,
+)
 from neurosieve.methods.images import load, read_scan
-from neurosieve.methods.registration.grids import MNI_GRID, stack, unstack
-from neurosieve.methods.registration.template import build_template
+from neurosieve.methods.registration.grids import stack, unstack
 from neurosieve.methods.registration.transform import Transform
+
+# This warp is a subject's largest file, and no later stage reads it.
+_WARP_STEP_MM = 1 / 16
 
 
 class _BuildInputs(TraitedSpec):
+    t1w = traits.List(File(exists=True), mandatory=True)
     gm = traits.List(File(exists=True), mandatory=True)
     wm = traits.List(File(exists=True), mandatory=True)
     mni_to_native = traits.List(File(exists=True), mandatory=True)
@@ -32,10 +40,10 @@ class BuildTissueTemplate(SimpleInterface):
     output_spec = _BuildOutputs
 
     def _run_interface(self, runtime: Any) -> Any:
-        template = build_template(
+        template = build_tissue_template(
             list(zip(self.inputs.gm, self.inputs.wm, strict=True)),
             self.inputs.mni_to_native,
-            MNI_GRID,
+            [Path(file) for file in self.inputs.t1w],
             Path(runtime.cwd),
             nprocs=self.inputs.nprocs,
         )
@@ -84,8 +92,8 @@ class NormaliseTissues(SimpleInterface):
         smoothed = smooth_seen(result.modulated, self.inputs.fwhm)
         fields = ("gm_modulated", "wm_modulated", "gm_map", "wm_map")
         for field, image in zip(fields, unstack(stack([result.modulated, smoothed])), strict=True):
-            self._results[field] = save_rounded(image, folder / f"{field}.nii.gz")
-        result.template_to_native.save(folder / "warp.nii.gz")
+            self._results[field] = save_density(image, folder / f"{field}.nii.gz")
+        result.template_to_native.save(folder / "warp.nii.gz", step_mm=_WARP_STEP_MM)
         self._results["template_to_native"] = str(folder / "warp.nii.gz")
         self._results["quality"] = {
             "template_score": result.score,

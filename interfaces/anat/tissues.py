@@ -11,11 +11,13 @@ from neurosieve.interfaces.storage import write_session_features
 from neurosieve.methods.anat.segmentation import Segmentation, segment
 from neurosieve.methods.anat.settings import SegmentationSettings
 from neurosieve.methods.anat.volumes import regional_volumes, tissue_volumes
-from neurosieve.methods.images import load, read_scan
+from neurosieve.methods.images import load, read_scan, voxels
 from neurosieve.methods.registration.grids import stack, unstack
 from neurosieve.methods.resources import atlas_or_aal
 
 _WHOLE_BRAIN = 0.99
+# Steps from black to white matter in the stored scan: each is far below any scanner's noise.
+_WHITE_LEVELS = 500
 
 
 class _SegmentInputs(TraitedSpec):
@@ -51,11 +53,16 @@ def save_segmentation(result: Segmentation, folder: Path) -> dict[str, Any]:
     tissues = zip(("gm", "wm", "csf"), unstack(result.tissues), strict=True)
     result.mni_to_native.save(folder / "warp.nii.gz")
     cut_off = f"The scan covers {result.coverage:.0%} of the brain, so its totals are too low."
+    white = np.average(
+        voxels(result.corrected)[::2, ::2, ::2], weights=voxels(result.tissues)[::2, ::2, ::2, 1]
+    )
     return {
         **{
             name: save_packed(image, folder / f"{name}.nii.gz", np.uint8) for name, image in tissues
         },
-        "corrected": save_packed(result.corrected, folder / "corrected.nii.gz", np.int16),
+        "corrected": save_packed(
+            result.corrected, folder / "corrected.nii.gz", np.int16, white / _WHITE_LEVELS
+        ),
         "mni_to_native": str(folder / "warp.nii.gz"),
         "coverage": result.coverage,
         "quality": {"segmentation_score": result.score, "brain_coverage": result.coverage},

@@ -10,8 +10,9 @@ from nipype.interfaces.base import File, SimpleInterface, TraitedSpec, traits
 from scipy.io import loadmat, savemat
 
 from neurosieve.interfaces.anat.morphometry import MapOutputs
-from neurosieve.interfaces.anat.packing import save_rounded
+from neurosieve.interfaces.anat.packing import save_density
 from neurosieve.interfaces.spm.template import DartelTemplate
+from neurosieve.methods.anat.coverage import brain_coverage
 from neurosieve.methods.anat.morphometry import (
     MIN_SCORE,
     smooth_seen,
@@ -19,7 +20,7 @@ from neurosieve.methods.anat.morphometry import (
     without_unseen,
 )
 from neurosieve.methods.errors import InputError
-from neurosieve.methods.images import Image, load, new_image, voxel_ml, voxels
+from neurosieve.methods.images import Image, load, new_image, read_scan, voxel_ml, voxels
 from neurosieve.methods.registration.grids import stack, unstack
 from neurosieve.methods.registration.smoothing import smooth
 from neurosieve.methods.registration.transform import Transform
@@ -108,6 +109,7 @@ class UnpackTemplate(SimpleInterface):
 
 
 class _CheckInputs(TraitedSpec):
+    t1w = File(exists=True, mandatory=True)
     native = traits.List(File(exists=True), mandatory=True, desc="grey and white matter")
     modulated = traits.List(File(exists=True), mandatory=True)
     smoothed = traits.List(File(exists=True), mandatory=True)
@@ -129,20 +131,19 @@ class CheckMaps(SimpleInterface):
         kept = _volume_kept(native, modulated, "DARTELNorm2MNI", tolerance=0.03)
         # A wide kernel spreads some of the brain past the edge of the grid.
         _volume_kept(native, smoothed, "Smooth", tolerance=0.15)
-        priors = Transform().resample(tissue_template(None).image, modulated)
-        score = _score(modulated, priors)
+        t1, warp = read_scan(Path(self.inputs.t1w)), Transform.load(self.inputs.mni_to_native)
+        as_if_whole = voxels(smooth(modulated, self.inputs.fwhm))
+        modulated = without_unseen(modulated, brain_coverage(t1, warp).unseen)
+        score = _score(modulated)
         if not score >= MIN_SCORE:
             raise InputError(f"DARTEL's warp failed: its score is {score:.2f}, below {MIN_SCORE}.")
-        modulated = without_unseen(
-            modulated, Transform.load(self.inputs.mni_to_native), native, priors
-        )
-        spoilt = np.isnan(voxels(smooth_seen(modulated, self.inputs.fwhm)))
-        smoothed = new_image(np.where(spoilt, np.nan, voxels(smoothed)), smoothed.affine)
+        for_unseen = voxels(smooth_seen(modulated, self.inputs.fwhm)) - as_if_whole
+        smoothed = new_image(voxels(smoothed) + for_unseen, smoothed.affine)
         self._results["quality"] = {"template_score": score, "volume_kept": kept}
         for kind, maps in {"modulated": modulated, "map": smoothed}.items():
             for tissue, image in zip(("gm", "wm"), unstack(maps), strict=True):
                 field = f"{tissue}_{kind}"
-                self._results[field] = save_rounded(image, Path(runtime.cwd, f"{field}.nii.gz"))
+                self._results[field] = save_density(image, Path(runtime.cwd, f"{field}.nii.gz"))
         return runtime
 
 
@@ -153,6 +154,8 @@ def _volume_kept(native: Image, warped: Image, step: str, tolerance: float) -> f
     return float(after / before)
 
 
-def _score(modulated: Image, priors: Image) -> float:
-    ours, theirs = (voxels(smooth(image, _SCORE_FWHM_MM)).ravel() for image in (modulated, priors))
-    return float(np.corrcoef(ours, theirs)[0, 1])
+def _score(modulated: Image) -> float:
+    priors = Transform().resample(tissue_template(None).image, modulated)
+    ours, theirs = (voxels(smooth_seen(image, _SCORE_FWHM_MM)) for image in (modulated, priors))
+    seen = np.isfinite(ours)
+    return float(np.corrcoef(ours[seen], theirs[seen])[0, 1])

@@ -8,17 +8,12 @@ from nipype.interfaces.base import File, SimpleInterface, TraitedSpec, traits
 from scipy.io import loadmat
 
 from neurosieve.interfaces.anat.tissues import SegmentOutputs, save_segmentation
+from neurosieve.methods.anat.coverage import brain_coverage
+from neurosieve.methods.anat.sampling import require_coverage
 from neurosieve.methods.anat.segmentation import Segmentation, require_t1_brain
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.images import Image, load, new_image, open_scan, read_scan, voxels
-from neurosieve.methods.registration.grids import (
-    MNI_GRID,
-    Grid,
-    channels_of,
-    field_of_view,
-    image_of,
-    stack,
-)
+from neurosieve.methods.registration.grids import MNI_GRID, Grid, channels_of, image_of, stack
 from neurosieve.methods.registration.transform import Transform
 from neurosieve.methods.resources import spm_image
 
@@ -75,10 +70,12 @@ class CheckSegmentation(SimpleInterface):
                 "SPM's Segment ended with a warp that is not numbers, so its tissue maps are wrong."
                 " SPM12 r7771 can do this; revision 7965 and later releases fixed it."
             )
-        tissues = stack([load(file) for (file,) in self.inputs.native[:3]])
         corrected = load(self.inputs.corrected)
         corrected = new_image(np.nan_to_num(voxels(corrected)), corrected.affine)
-        result = _judged(tissues, corrected, _transform(load(self.inputs.deformation)))
+        # Where the scan is zero, SPM writes its priors as if it had found them.
+        tissues = channels_of(stack([load(file) for (file,) in self.inputs.native[:3]]))
+        measured = image_of(tissues * (voxels(corrected) != 0), corrected)
+        result = _judged(measured, corrected, _transform(load(self.inputs.deformation)))
         self._results = save_segmentation(result, Path(runtime.cwd))
         (self._results["gm_imported"],), (self._results["wm_imported"],) = self.inputs.imported[:2]
         return runtime
@@ -101,14 +98,14 @@ def _transform(deformation: Image) -> Transform:
 def _judged(tissues: Image, corrected: Image, mni_to_native: Transform) -> Segmentation:
     """Scored on intensities: on a scan that is no brain, tissue maps just echo the priors."""
     priors = channels_of(Transform().resample(spm_image("tissues").slicer[..., :3], _WARP_GRID))
-    seen = voxels(mni_to_native.resample(field_of_view(corrected), _WARP_GRID)) > 0.5
-    inside = seen & (priors.sum(axis=0) > 0.9)
+    scan = voxels(mni_to_native.resample(corrected, _WARP_GRID, order=0))
+    inside = (scan != 0) & (priors.sum(axis=0) > 0.9)
     classes = channels_of(tissues).reshape(3, -1)
     if not (inside.any() and classes.any(axis=1).all()):
         raise InputError("SPM's Segment found no brain. Check the scan and its orientation.")
     means = classes @ voxels(corrected).ravel() / classes.sum(axis=1)
-    scan = voxels(mni_to_native.resample(corrected, _WARP_GRID, order=0))
     score = float(np.corrcoef(means @ priors[:, inside], scan[inside])[0, 1])
     require_t1_brain(score, means)
-    coverage = float(priors[:2, seen].sum() / priors[:2].sum())
+    coverage = brain_coverage(corrected, mni_to_native).share
+    require_coverage(coverage)
     return Segmentation(tissues, corrected, mni_to_native, score, coverage)

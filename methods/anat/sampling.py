@@ -33,8 +33,6 @@ class Sample:
     bins_per_unit: float
     rounding: float
     """The step between the scan's values, in bins."""
-    coverage: float
-    """The share of the brain that lies in the field of view."""
 
 
 def require_coverage(coverage: float) -> None:
@@ -52,8 +50,7 @@ def sample_head(t1: Image, grid: Grid, mni_to_native: Array) -> Sample:
     seen = ((at >= 0) & (at < np.array(t1.shape)[:, None])).all(axis=0)
     origins = multiply(np.linalg.inv(to_voxels @ MNI_GRID.affine), at)
     brain = interpolate_at(tissue_priors()[:2], origins).sum(axis=0)
-    coverage = float(brain[seen].sum() / brain.sum())
-    require_coverage(coverage)
+    require_coverage(float(brain[seen].sum() / brain.sum()))
     values = np.zeros(at.shape[1], dtype=np.float32)
     values[seen] = voxels(t1)[tuple(at[:, seen].astype(np.intp))]
     typical = float(np.average(np.abs(values[seen]), weights=brain[seen]))
@@ -67,6 +64,4 @@ def sample_head(t1: Image, grid: Grid, mni_to_native: Array) -> Sample:
         raise InputError(f"The scan has only {len(levels)} positive values: it is no T1 image.")
     scale = BINS / 4 / typical
     rounding = max(1.0, float(np.median(np.diff(levels))) * scale)
-    return Sample(
-        cells, origins.take(cells, axis=1), values[cells] * scale, scale, rounding, coverage
-    )
+    return Sample(cells, origins.take(cells, axis=1), values[cells] * scale, scale, rounding)

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurosieve.methods.anat.cleanup import remove_strays, settle
+from neurosieve.methods.anat.coverage import brain_coverage
 from neurosieve.methods.anat.head import brain_and_skull
 from neurosieve.methods.anat.mixture import to_bins
-from neurosieve.methods.anat.padding import padded_brain
 from neurosieve.methods.anat.sampling import require_coverage, tissue_priors
 from neurosieve.methods.anat.settings import SegmentationSettings
 from neurosieve.methods.anat.unified import HeadModel, fit_head, without_bias
 from neurosieve.methods.anat.volumes import tissue_volumes
 from neurosieve.methods.errors import InputError
-from neurosieve.methods.images import Array, Image, voxels
+from neurosieve.methods.images import Array, Image
 from neurosieve.methods.registration.grids import MNI_GRID, Grid, channels_of, image_of, unstack
 from neurosieve.methods.registration.transform import Transform
 
@@ -46,19 +46,13 @@ def segment(t1: Image, settings: SegmentationSettings | None = None) -> Segmenta
     require_t1_brain(model.score, model.mixture.tissue_means)
     corrected = without_bias(t1, model.log_gain)
     mni_to_native = model.native_to_mni.inverse()
-    coverage = model.coverage - padded_brain(t1, mni_to_native)[1]
+    coverage = brain_coverage(t1, mni_to_native).share
     require_coverage(coverage)
-    box = _brain_box(mni_to_native, Grid.of(t1))
+    box = mni_to_native.reach(brain_and_skull(), t1)
     brain = _classify(model, corrected.slicer[box])
     tissues = np.zeros((3, *t1.shape), dtype=np.float32)
     tissues[:, *box] = brain
-    return Segmentation(
-        image_of(tissues, t1),
-        corrected,
-        mni_to_native,
-        model.score,
-        coverage,
-    )
+    return Segmentation(image_of(tissues, t1), corrected, mni_to_native, model.score, coverage)
 
 
 def require_t1_brain(score: float, tissue_means: Array) -> None:
@@ -75,14 +69,6 @@ def require_t1_brain(score: float, tissue_means: Array) -> None:
             "The scan is not T1-weighted: white matter should be brighter than grey, and grey"
             " brighter than CSF."
         )
-
-
-def _brain_box(mni_to_native: Transform, grid: Grid) -> tuple[slice, ...]:
-    region = brain_and_skull()
-    moved = mni_to_native.then(Transform(np.linalg.inv(grid.affine))).coordinates(region)
-    indices = moved[voxels(region) > 0]
-    first = np.maximum(np.floor(indices.min(axis=0)), 0).astype(int)
-    return tuple(map(slice, first, np.ceil(indices.max(axis=0)).astype(int) + 1))
 
 
 def _classify(model: HeadModel, corrected: Image) -> Array:

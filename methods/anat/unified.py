@@ -44,8 +44,6 @@ class HeadModel:
     native_to_mni: Transform
     score: float
     """Within the skull, the correlation of the scan with what the warped priors predict."""
-    coverage: float
-    """The share of the brain that lies in the field of view."""
 
 
 def fit_head(t1: Image, bias_fwhm: float) -> HeadModel:
@@ -154,7 +152,6 @@ class _Fit:
             self.log_gain,
             Transform(self.to_mni).then(warp),
             correlation(predicted, self.bins[inside].astype(float))[0],
-            self.sample.coverage,
         )
 
     def _set_bias(self, bias: Array) -> None:

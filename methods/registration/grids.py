@@ -86,6 +86,6 @@ def unstack(image: Image) -> list[Image]:
     return [new_image(channel, image.affine) for channel in channels_of(image)]
 
 
-def field_of_view(image: Image) -> Image:
+def field_of_view(image: Grid | Image) -> Image:
     """Ones on an image's grid: resampled, they show what it covers."""
     return new_image(np.ones(image.shape[:3], dtype=np.float32), image.affine)

@@ -1,6 +1,5 @@
 """An unbiased template of a study's own subjects, for any channels."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,10 +8,19 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from joblib import Parallel, delayed
-from nibabel.nifti1 import Nifti1Extension
 
 from neurosieve.methods.errors import InputError
-from neurosieve.methods.images import Array, Image, load, new_image, open_scan, read_scan, voxels
+from neurosieve.methods.images import (
+    Array,
+    Image,
+    load,
+    new_image,
+    note_of,
+    open_scan,
+    read_scan,
+    save,
+    voxels,
+)
 from neurosieve.methods.registration.diffeomorphic import (
     MARGIN_MM,
     SMOOTHNESS,
@@ -25,7 +33,7 @@ from neurosieve.methods.registration.smoothing import shrink
 from neurosieve.methods.registration.transform import Fit, Transform, displace, invert_shift
 
 FORMAT_VERSION = 1
-_MARK = json.dumps({"study_template_version": FORMAT_VERSION}).encode()
+_NOTE = {"study_template_version": FORMAT_VERSION}
 
 # Voxel sizes here are multiples of the template's own.
 ROUNDS: Sequence[Schedule] = (((4, 20),), ((4, 20), (2, 10)), ((4, 20), (2, 15), (1, 3)))
@@ -52,9 +60,7 @@ class StudyTemplate:
         )
 
     def save(self, path: Path) -> None:
-        image = new_image(voxels(self.image), self.image.affine)
-        image.header.extensions.append(Nifti1Extension("comment", _MARK))
-        image.to_filename(path)
+        save(new_image(voxels(self.image), self.image.affine), path, _NOTE)
 
     @classmethod
     def load(cls, path: Path | str) -> "StudyTemplate":
@@ -63,9 +69,19 @@ class StudyTemplate:
             image, _ = open_scan(path, ndim=4)
         except InputError:
             image, _ = open_scan(path, ndim=3)
-        if [extension.content for extension in image.header.extensions] != [_MARK]:
+        if note_of(image) != _NOTE:
             raise InputError(f"{path.name} is not a study template that this version can read.")
         return cls(read_scan(path, image.ndim))
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """What the subjects' scans missed, on the template's grid."""
+
+    of_subject: Callable[[int], Array]
+    """1 where the subject with this index was not measured, and 0 elsewhere."""
+    expected: Array
+    """Channels to start from there. Each round moves them towards those who were measured."""
 
 
 def build_template(
@@ -76,6 +92,7 @@ def build_template(
     *,
     nprocs: int = 1,
     rounds: Sequence[Schedule] = ROUNDS,
+    gaps: Gaps | None = None,
 ) -> StudyTemplate:
     """Average the subjects, warp each to the average, and repeat (Avants et al. 2010).
 
@@ -99,19 +116,27 @@ def build_template(
             start = initial[index]
             start = start if isinstance(start, Transform) else Transform.load(start)
             aligned = channels_of(start.resample(shrink(_read(images[index]), spacing / 1.5), grid))
-            np.save(Path(folder, f"{index}.npy"), aligned.astype(np.float16))
-            return aligned
+            gap = np.zeros_like(aligned[0]) if gaps is None else gaps.of_subject(index)
+            np.savez(Path(folder, str(index)), aligned=aligned.astype(np.float16), gap=gap > 0)
+            return aligned if gaps is None else np.where(gap, gaps.expected, aligned)
 
         average = mean(align)
         box = _box(average, grid)
-        average = channels_of(Transform().resample(image_of(average, grid), box))
-        everywhere = np.ones((1, *box.shape), dtype=np.float32)
+
+        def in_box(channels: Array) -> Array:
+            return channels_of(Transform().resample(image_of(channels, grid), box))
+
+        average = in_box(average)
 
         def warp(fixed: Array, schedule: Schedule, index: int) -> Array:
             """The subject's displacements, and then its warped channels."""
-            stored = image_of(np.load(Path(folder, f"{index}.npy")).astype(np.float32), grid)
-            moving = channels_of(Transform().resample(stored, box))
-            pair = Pair(box, fixed, moving, everywhere)
+            with np.load(Path(folder, f"{index}.npz")) as stored:
+                moving, gap = (
+                    in_box(stored["aligned"].astype(np.float32)),
+                    in_box(stored["gap"][None]),
+                )
+            moving += gap * (fixed - moving)
+            pair = Pair(box, fixed, moving, 1 - gap)
             shift = pair.solve(_in_mm(schedule, spacing), *SMOOTHNESS["ssd"])
             return np.concatenate([shift, displace(moving, shift)])
 

@@ -1,24 +1,20 @@
 """Maps from one image's world to another's."""
 
 import dataclasses
-import json
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 from nibabel.affines import apply_affine
-from nibabel.nifti1 import Nifti1Extension
 from scipy import ndimage
 
 from neurosieve.methods.errors import InputError
-from neurosieve.methods.images import Array, Image, load, new_image, voxels
+from neurosieve.methods.images import Array, Image, load, new_image, note_of, rounded, save, voxels
 from neurosieve.methods.registration.grids import Grid, channels_of, image_of, multiply
 from neurosieve.methods.registration.interpolation import expansion, interpolate, interpolate_at
 
 FORMAT_VERSION = 1
 _RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0])
-# Saved displacements are whole multiples of this, so that they compress.
-_SAVED_STEP_MM = 1 / 64
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -50,6 +46,17 @@ class Transform:
         grid = Grid.of(grid)
         moved = multiply(self.matrix, grid.positions() + self._displacement(grid))
         return np.moveaxis(moved, 0, 3)
+
+    def indices(self, grid: Grid | Image, moving: Image) -> Array:
+        """The same, in the moving image's voxels."""
+        return self.then(Transform(np.linalg.inv(moving.affine))).coordinates(grid)
+
+    def reach(self, mask: Image, moving: Image) -> tuple[slice, ...]:
+        """The box of the moving image that a mask goes to; at least two voxels along each axis."""
+        indices = self.indices(mask, moving)[voxels(mask) > 0]
+        first = np.clip(np.floor(indices.min(axis=0)), 0, np.array(moving.shape[:3]) - 2)
+        last = np.maximum(np.ceil(indices.max(axis=0)), first + 1)
+        return tuple(map(slice, first.astype(int), last.astype(int) + 1))
 
     def resample(
         self, moving: Image, grid: Grid | Image, order: Literal[0, 1, 3] = 1, extend: bool = False
@@ -113,27 +120,28 @@ class Transform:
         forward = self._displacement(own, np.linalg.inv(own.affine))
         return back.then(Transform.from_shift(invert_shift(forward), own))
 
-    def save(self, path: Path, grid: Grid | Image | None = None) -> None:
-        """Write the whole map as one displacement field, as ITK, ANTs and greedy read it."""
+    def save(self, path: Path, grid: Grid | Image | None = None, step_mm: float = 1 / 64) -> None:
+        """Write the whole map as one displacement field, as ITK, ANTs and greedy read it.
+
+        It is rounded to `step_mm`, but stored as floats: ITK cannot read scaled vectors.
+        """
         like = self.field if grid is None else grid
         if like is None:
             raise ValueError("A transform without a field needs a grid to be saved on.")
         total = np.moveaxis(self.coordinates(like), 3, 0) - Grid.of(like).positions()
-        steps = np.rint(multiply(_RAS_TO_LPS, total) / _SAVED_STEP_MM)
-        image = new_image(np.moveaxis(steps * _SAVED_STEP_MM, 0, 3)[:, :, :, None], like.affine)
+        vectors = rounded(multiply(_RAS_TO_LPS, total), step_mm)
+        image = new_image(np.moveaxis(vectors, 0, 3)[:, :, :, None], like.affine)
         image.header.set_intent("vector")
-        # The matrix carries the map on beyond the grid. Other programs pass over it.
-        note = {"format_version": FORMAT_VERSION, "matrix": self.matrix.tolist()}
-        image.header.extensions.append(Nifti1Extension("comment", json.dumps(note).encode()))
-        image.to_filename(path)
+        # The matrix carries the map on beyond the grid.
+        save(image, path, {"format_version": FORMAT_VERSION, "matrix": self.matrix.tolist()})
 
     @classmethod
     def load(cls, path: Path | str) -> "Transform":
         image = load(path)
-        notes = [extension.json() for extension in image.header.extensions]
-        if not notes or notes[0].get("format_version") != FORMAT_VERSION:
+        note = note_of(image)
+        if note.get("format_version") != FORMAT_VERSION:
             raise InputError(f"{Path(path).name} is not a transform that this version can read.")
-        matrix, positions = np.array(notes[0]["matrix"]), Grid.of(image).positions()
+        matrix, positions = np.array(note["matrix"]), Grid.of(image).positions()
         moved = positions + multiply(_RAS_TO_LPS, channels_of(image))
         return cls(matrix, image_of(multiply(np.linalg.inv(matrix), moved) - positions, image))
 

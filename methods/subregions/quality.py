@@ -29,7 +29,10 @@ def asymmetries(wholes: Mapping[str, tuple[float, float]]) -> dict[str, float]:
 def exclusion(quality: Mapping[str, float], settings: SubfieldSettings) -> str:
     """Why the volumes cannot be trusted, or nothing."""
     if (coverage := quality.get("subregion_coverage", 1.0)) < MIN_COVERAGE:
-        return f"The scan covers only {coverage:.0%} of the hippocampus and amygdala."
+        return (
+            f"The scan covers only {coverage:.1%} of the hippocampus and amygdala with a margin"
+            " around them."
+        )
     if not (score := quality.get("registration_score", 1.0)) >= settings.min_registration_score:
         return (
             f"The temporal lobes match the template with a score of {score:.2f}, below"

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from neurosieve.methods.anat.coverage import brain_coverage
 from neurosieve.methods.images import Array, Image, new_image, voxels
 from neurosieve.methods.registration.diffeomorphic import register
-from neurosieve.methods.registration.grids import channels_of
+from neurosieve.methods.registration.grids import channels_of, field_of_view
 from neurosieve.methods.registration.similarity import correlation
 from neurosieve.methods.registration.smoothing import blur, shrink
 from neurosieve.methods.registration.transform import Transform
 from neurosieve.methods.subregions.atlas import SubregionAtlas
+from neurosieve.methods.subregions.continuity import continuity
 from neurosieve.methods.subregions.mixture import tissue_fractions
 from neurosieve.methods.subregions.template import (
     BOX,
@@ -43,7 +45,7 @@ class Subregions:
     score: float
     """The correlation of the warped scan with the template, on the side where it is lower."""
     coverage: float
-    """The share of the atlas that lies in the field of view."""
+    """The share of the atlas that the scan measured, with a margin."""
 
 
 def segment_subregions(
@@ -51,19 +53,11 @@ def segment_subregions(
 ) -> Subregions:
     """From the T1 route's bias-free scan, its grey matter, white matter and CSF, and its warp."""
     distance = distance_from(np.concatenate([outlines(), atlas.maps]))
-    crop = _crop(mni_to_native, corrected)
+    crop = mni_to_native.reach(field_of_view(BOX.with_spacing(8)), corrected)
     scan, tissues = corrected.slicer[crop], tissues.slicer[crop]
     brain = _strip(scan, tissues)
-    warp = register(
-        template(),
-        brain,
-        metric="correlation",
-        initial=mni_to_native,
-        mask=new_image(distance < _REGISTERED_MM, BOX.affine),
-        schedule=((3.0, 15), (1.5, 15)),
-        fluid_mm=4.0,
-        elastic_mm=1.0,
-    ).transform
+    unseen = voxels(Transform().resample(brain_coverage(corrected, mni_to_native).unseen, BOX))
+    warp = _register(brain, mni_to_native, distance < _REGISTERED_MM, unseen < 0.5)
 
     near = distance < _REFINED_MM
     intensities = voxels(warp.resample(scan, BOX))
@@ -72,6 +66,9 @@ def segment_subregions(
     start = channels_of(warp.resample(tissues, BOX))
     fractions[:, near] = tissue_fractions(intensities[near], priors[:, near], start[:, near])
     posteriors = shares * fractions[[TISSUES.index(region.tissue) for region in atlas.regions]]
+    outline = np.maximum(outlines().sum(axis=0), atlas.maps.sum(axis=0))
+    hippocampal = [(r.structure, r.tissue) == ("hippocampus", "GM") for r in atlas.regions]
+    posteriors[hippocampal] *= continuity(intensities, outline)
 
     warped, expected = voxels(warp.resample(brain, BOX)), voxels(template())
     score = min(
@@ -86,17 +83,28 @@ def segment_subregions(
         new_image(whole, corrected.affine),
         label_names,
         score,
-        float(np.average(intensities != 0, weights=atlas.maps.sum(axis=0))),
+        _coverage(unseen, intensities, atlas),
     )
 
 
-def _crop(mni_to_native: Transform, scan: Image) -> tuple[slice, ...]:
-    """The scan's voxels that hold the box; at least two along each axis."""
-    to_voxels = mni_to_native.then(Transform(np.linalg.inv(scan.affine)))
-    indices = to_voxels.coordinates(BOX.with_spacing(8)).reshape(-1, 3)
-    first = np.clip(np.floor(indices.min(axis=0)), 0, np.array(scan.shape) - 2).astype(int)
-    last = np.maximum(np.ceil(indices.max(axis=0)).astype(int), first + 1)
-    return tuple(map(slice, first, last + 1))
+def _register(brain: Image, initial: Transform, region: Array, seen: Array) -> Transform:
+    """Only what was seen counts, or the warp would squeeze the atlas into it."""
+    return register(
+        template(),
+        brain,
+        metric="correlation",
+        initial=initial,
+        mask=new_image(region & seen if seen[region].any() else region, BOX.affine),
+        schedule=((3.0, 15), (1.5, 15)),
+        fluid_mm=4.0,
+        elastic_mm=1.0,
+    ).transform
+
+
+def _coverage(unseen: Array, intensities: Array, atlas: SubregionAtlas) -> float:
+    """A cut also distorts the warp and the mixture for some way around it."""
+    clear = distance_from(unseen[None]) > _REFINED_MM if unseen.max() >= 0.5 else True
+    return float(np.average(clear & (intensities != 0), weights=atlas.maps.sum(axis=0)))
 
 
 def _strip(scan: Image, tissues: Image) -> Image:

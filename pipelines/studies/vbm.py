@@ -30,7 +30,7 @@ def _template_stage(segment: Stage) -> Stage:
     def inputs(job: Job) -> dict[str, Any]:
         people = one_session_each(job.each(segment))
         files = {field: [outputs[field] for outputs in people.values()] for field in _SEGMENTED}
-        return files | {"file_name": TEMPLATE.name}
+        return files | {"t1w": [t1w_of(session) for session in people], "file_name": TEMPLATE.name}
 
     return Stage(
         "vbm-template",

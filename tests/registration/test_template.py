@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from neurosieve.methods.errors import InputError
-from neurosieve.methods.images import load, voxels
-from neurosieve.methods.registration.template import StudyTemplate, build_template
+from neurosieve.methods.images import load, new_image, voxels
+from neurosieve.methods.registration.grids import channels_of
+from neurosieve.methods.registration.template import Gaps, StudyTemplate, build_template
 from neurosieve.methods.registration.transform import Transform
 
 
@@ -42,6 +43,20 @@ def test_it_brings_subjects_together_and_favours_nobody(subjects, template, tiss
     moves = np.array([warp.coordinates(tissues)[brain] for warp in warps])
     moves -= Transform().coordinates(tissues)[brain]
     assert np.abs(moves.mean(axis=0)).mean() < 0.15 * np.abs(moves).mean()
+
+
+@pytest.mark.parametrize("cut_off", [1, 4])
+def test_what_scans_missed_does_not_fade_from_it(
+    tmp_path, subjects, template, build, tissues, cut_off
+):
+    gap = np.broadcast_to(np.arange(tissues.shape[2]) < 12, tissues.shape[:3])
+    files = [tmp_path / path.name for path in subjects[:cut_off]] + subjects[cut_off:]
+    for whole, path in zip(subjects[:cut_off], files, strict=False):
+        new_image(voxels(load(whole)) * ~gap[..., None], tissues.affine).to_filename(path)
+    gaps = Gaps(lambda index: gap * (index < cut_off), channels_of(tissues))
+    found, expected = voxels(build(files, gaps=gaps).image), voxels(template.image)
+    assert found[gap].sum() == pytest.approx(expected[gap].sum(), rel=0.1)
+    assert np.corrcoef(found[gap].ravel(), expected[gap].ravel())[0, 1] > 0.93
 
 
 def test_the_number_of_threads_changes_nothing(subjects, template, build):

@@ -12,6 +12,7 @@ from neurosieve.interfaces.spm.segmentation import CheckSegmentation, PrepareT1
 from neurosieve.interfaces.spm.template import DartelTemplate
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.images import load, new_image, voxel_ml, voxels
+from neurosieve.methods.registration.grids import MNI_GRID
 from neurosieve.methods.registration.transform import Transform
 from neurosieve.methods.resources import spm_image
 from neurosieve.pipelines.cli import main
@@ -118,6 +119,48 @@ def test_a_bad_segmentation_is_refused(coarse, tmp_path, warp, intensities, mess
         check.run(cwd=tmp_path)
 
 
+def scan_and_warp(folder, measured=True):
+    priors = spm_image("tissues")
+    new_image(voxels(priors) @ T1_INTENSITIES * measured, priors.affine).to_filename(
+        folder / "t1.nii"
+    )
+    Transform().save(folder / "warp.nii", MNI_GRID.with_spacing(20))
+    return {"t1w": folder / "t1.nii", "mni_to_native": folder / "warp.nii"}
+
+
+def test_the_tissue_that_spm_writes_into_zero_padding_is_not_counted(coarse, tmp_path):
+    priors, measured = spm_image("tissues"), np.arange(121) >= 28
+    classes = [[coarse(voxels(priors)[..., tissue])] for tissue in range(3)]
+    savemat(tmp_path / "seg8.mat", {"Twarp": np.zeros((2, 2, 2, 3))})
+    result = CheckSegmentation(
+        native=classes,
+        imported=classes,
+        corrected=coarse(voxels(priors) @ T1_INTENSITIES * measured),
+        deformation=coarse(Transform().coordinates(priors)[:, :, :, None]),
+        parameters=tmp_path / "seg8.mat",
+    ).run(cwd=tmp_path)
+    brain = voxels(priors)[..., :2].sum(axis=(0, 1, 3))
+    assert result.outputs.coverage == pytest.approx(brain[26:].sum() / brain.sum(), abs=0.01)
+    grey = voxels(load(result.outputs.gm))
+    assert grey[:, :, 7].any() and not grey[:, :, :7].any()
+
+
+def test_what_zero_padding_hides_is_missing_from_the_maps(tmp_path):
+    priors, measured = spm_image("tissues"), np.arange(121) >= 28
+    files = [tmp_path / "gm.nii", tmp_path / "wm.nii"]
+    for tissue, path in enumerate(files):
+        new_image(voxels(priors)[..., tissue] * measured, priors.affine).to_filename(path)
+    check = CheckMaps(
+        native=files, modulated=files, smoothed=files, fwhm=8, **scan_and_warp(tmp_path, measured)
+    )
+    result = check.run(cwd=tmp_path).outputs
+    assert result.quality["template_score"] > 0.99
+    truth = voxels(priors)[..., 0]
+    for grey in (voxels(load(result.gm_modulated)), voxels(load(result.gm_map))):
+        assert np.isnan(grey[(truth > 0.5) & ~measured]).all()
+        np.testing.assert_allclose(grey[:, :, 40:], truth[:, :, 40:], atol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
@@ -132,7 +175,7 @@ def test_bad_maps_are_refused(tmp_path, spoil, message):
         files[name] = [tmp_path / f"{name}{tissue}.nii" for tissue in range(2)]
         for tissue, path in enumerate(files[name]):
             new_image(change(voxels(priors)[..., tissue]), priors.affine).to_filename(path)
-    check = CheckMaps(**files, smoothed=files["native"], mni_to_native=path, fwhm=8)
+    check = CheckMaps(**files, smoothed=files["native"], fwhm=8, **scan_and_warp(tmp_path))
     with pytest.raises(InputError, match=message):
         check.run(cwd=tmp_path)
 

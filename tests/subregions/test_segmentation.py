@@ -3,17 +3,19 @@ from dataclasses import replace
 import nibabel as nb
 import numpy as np
 import pytest
-from nibabel.affines import from_matvec
+from nibabel.affines import apply_affine, from_matvec
 
 from neurosieve.methods.images import new_image, read_scan, voxels
 from neurosieve.methods.registration.grids import image_of
+from neurosieve.methods.registration.smoothing import shrink
 from neurosieve.methods.registration.transform import Transform
 from neurosieve.methods.simulation.head import Atrophy
+from neurosieve.methods.subregions.continuity import continuity
 from neurosieve.methods.subregions.mixture import tissue_fractions
 from neurosieve.methods.subregions.quality import asymmetries, exclusion, whole_volumes
 from neurosieve.methods.subregions.segmentation import segment_subregions
 from neurosieve.methods.subregions.settings import SubfieldSettings
-from neurosieve.methods.subregions.template import BOX
+from neurosieve.methods.subregions.template import BOX, template
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +78,27 @@ def test_a_cut_off_temporal_lobe_is_excluded(segmented, atlas, first_slice):
     assert "covers only" in verdict(segment_subregions(*cut, warp, atlas))
 
 
+def test_padding_that_grazes_the_hippocampus_is_excluded(segmented, baseline, atlas):
+    scan, tissues, warp = segmented
+    lowest = np.nonzero(mask_of(baseline, "Hippocampus"))[2].min()
+    measured = np.arange(scan.shape[2]) > lowest
+    padded = new_image(voxels(scan) * measured, scan.affine)
+    found = new_image(voxels(tissues) * measured[:, None], scan.affine)
+    assert "covers only" in verdict(segment_subregions(padded, found, warp, atlas))
+
+
+def test_cortex_behind_a_sheet_of_white_matter_is_not_hippocampus(atlas):
+    x, y, z = BOX.positions()
+    outline, scan = atlas.maps.sum(axis=0), voxels(template()).copy()
+    body = (y > -30) & (y < -16)
+    scan[body & (x > -44) & (x < -31) & (z > -34) & (z < -10)] = 65
+    scan[body & (x > -31) & (x < -29)] = 86
+    kept, inside = continuity(scan, outline), (outline > 0.5) & (y > -27) & (y < -19)
+    assert kept[inside & (x < -31)].mean() < 0.3
+    assert kept[inside & (x > -28)].mean() > 0.95
+    assert continuity(voxels(template()), outline).min() == 1
+
+
 def test_a_missing_hippocampus_is_excluded(segmented, baseline, atlas):
     scan, tissues, warp = segmented
     resected = new_image(np.where(mask_of(baseline, "left"), 0.25, 1) * voxels(scan), scan.affine)
@@ -101,3 +124,13 @@ def test_a_real_head_agrees_with_dlmuse(real_data, t1_route, atlas):
     theirs = nb.load(root / "derivatives/dlmuse/sub-IXI012/anat/sub-IXI012_dseg.nii.gz").dataobj
     assert dice(mask_of(result, "left_Hippocampus"), np.isin(theirs, 48)) > 0.8
     assert dice(mask_of(result, "right_Amygdala"), np.isin(theirs, 31)) > 0.72
+
+
+def test_a_real_collateral_sulcus_beside_an_upright_hippocampus(real_data, t1_route, atlas):
+    t1 = read_scan(real_data("studyforrest-t1-bold") / "sub-02/anat/sub-02_T1w.nii.gz")
+    result = segment_subregions(*t1_route(shrink(t1, 1.0)), atlas)
+    # Model-labelled, in mm: three points in the sulcus's cortex, and one in the hippocampus.
+    points = [[-33.5, 11.4, -21.4], [-34.1, 7.0, -21.2], [-34.0, 2.2, -19.5], [-25.4, 6.8, -18.5]]
+    at = np.rint(apply_affine(np.linalg.inv(result.labels.affine), points)).astype(int)
+    assert mask_of(result, "left_Hippocampus")[tuple(at.T)].tolist() == [False, False, False, True]
+    assert verdict(result) == ""
