@@ -7,7 +7,7 @@ import numpy as np
 from nibabel.affines import voxel_sizes
 from nipype.interfaces.base import File, SimpleInterface, TraitedSpec, isdefined, traits
 
-from neurosieve.methods.errors import InputError
+from neurosieve.methods.gaps import filled_volumes
 from neurosieve.methods.images import load, open_scan, read_volumes
 from neurosieve.methods.registration.smoothing import FWHM_PER_SIGMA, blur
 from neurosieve.methods.registration.transform import Transform
@@ -43,13 +43,7 @@ class PrepareRun(SimpleInterface):
         source, slice_axis = Path(self.inputs.bold), self.inputs.slice_axis
         axes = [*(axis for axis in range(3) if axis != slice_axis), slice_axis]
         affine = open_scan(source, ndim=4)[1][:, [*axes, 3]]
-
-        def checked(volume: np.ndarray) -> np.ndarray:
-            if volume.min() == volume.max():
-                raise InputError(f"{source.name} has a blank volume, whose voxels are all alike.")
-            return volume.transpose(axes)
-
-        volumes = map(checked, read_volumes(source, self.inputs.drop_volumes))
+        volumes = (one.transpose(axes) for one in filled_volumes(source, self.inputs.drop_volumes))
         prepared = write_series(Path(runtime.cwd, "bold.nii"), volumes, affine, self.inputs.tr)
         self._results["bold"] = str(prepared)
         return runtime

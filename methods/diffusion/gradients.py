@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from nibabel.affines import voxel_sizes
+from scipy import linalg
 
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.images import Array, open_scan
@@ -74,28 +76,19 @@ class Gradients:
         return _bvec_axes(affine).T @ self.directions.T
 
 
-def nearest_rotation(matrix: Array) -> Array:
-    """The rotation (or reflection) that is left when zooms and shears are taken out."""
-    left, _, right = np.linalg.svd(matrix[:3, :3])
-    return left @ right
-
-
 def _bvec_axes(affine: Array) -> Array:
     """The world direction of each .bvec component.
 
     FSL and BIDS use the voxel axes, with the first reversed if the axes are right-handed.
     """
-    axes = nearest_rotation(affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0))
+    axes = linalg.polar(affine[:3, :3] / voxel_sizes(affine))[0]
     return axes * [-1, 1, 1] if np.linalg.det(axes) > 0 else axes
 
 
-def read_gradients(dwi: Path, bval: Path | None, bvec: Path | None) -> Gradients:
+def read_gradients(dwi: Path, bval: Path, bvec: Path) -> Gradients:
     """Read and check a run's gradient files against its header; no voxel is read."""
     image, affine = open_scan(dwi, ndim=4)
     count = image.shape[3]
-    if bval is None or bvec is None:
-        raise InputError(f"{dwi.name} has no {'.bval' if bval is None else '.bvec'} file.")
-
     bvals = _read_numbers(bval)
     if bvals.shape not in ((1, count), (count, 1)):
         raise InputError(

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from neurosieve.methods.diffusion.mask import dilate, erode, fill_holes
 from neurosieve.methods.errors import InputError
-from neurosieve.methods.images import Array, Image, load, new_image, read_scan, voxels
+from neurosieve.methods.images import Image, load, new_image, read_scan, voxels
 from neurosieve.methods.registration.affine import register_affine
 from neurosieve.methods.registration.diffeomorphic import register
 from neurosieve.methods.registration.grids import Grid
@@ -52,14 +52,9 @@ def fa_prior() -> Image:
     return Transform().resample(new_image(fa, tissues.affine), box)
 
 
-def brain_of(fa: Image) -> Array:
-    """Where an FA map has data."""
-    return fill_holes(voxels(fa) > 0)
-
-
 def trim(fa: Image) -> Image:
     """Peel off the bright rim that noise leaves around the brain, and crop to the brain."""
-    brain = brain_of(fa)
+    brain = fill_holes(voxels(fa) > 0)
     inner = ndimage.binary_erosion(brain, border_value=1)
     if not inner.any():
         raise InputError("The FA map holds no brain.")

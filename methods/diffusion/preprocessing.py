@@ -9,6 +9,7 @@ from neurosieve.methods.diffusion.gradients import Gradients
 from neurosieve.methods.diffusion.mask import brain_mask, weighted_mean
 from neurosieve.methods.diffusion.motion import estimate_motion
 from neurosieve.methods.diffusion.tensor import TensorMaps, fit_tensor
+from neurosieve.methods.errors import InputError
 from neurosieve.methods.images import Array, Image
 
 
@@ -30,6 +31,8 @@ def preprocess(
         return Preprocessed(maps, gradients, np.full(dwi.shape[3], np.nan))
     motion = estimate_motion(dwi, gradients, phase_axis)
     mask = motion.in_view(brain_mask(motion.mean(dwi, gradients.shells()[0])), dwi.affine)
+    if not mask.any():
+        raise InputError("No brain was found that stays in view: the volumes do not align.")
     turned = motion.rotate(gradients)
     return Preprocessed(
         fit_tensor(motion.undo(dwi, mask), turned, mask),

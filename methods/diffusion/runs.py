@@ -8,14 +8,15 @@ import numpy as np
 
 from neurosieve.methods.diffusion.gradients import B0_LIMIT, Gradients, read_gradients
 from neurosieve.methods.errors import InputError
-from neurosieve.methods.images import Image, new_image, open_scan, read_scan, voxels
+from neurosieve.methods.gaps import filled_volumes
+from neurosieve.methods.images import Image, new_image, open_scan
 
 
 @dataclass(frozen=True)
 class DwiRun:
     image: Path
-    bval: Path | None
-    bvec: Path | None
+    bval: Path
+    bvec: Path
     protocol: str = ""
     """Equal for runs with the same distortion and contrast: phase encoding and echo time."""
     phase_axis: int | None = None
@@ -59,10 +60,11 @@ def join_runs(runs: Sequence[DwiRun], max_b: float) -> tuple[Image, Gradients]:
     """The volumes that the tensor fit needs, with the runs' b=0 signal brought to one level."""
     parts, tables, levels = [], [], []
     for run in runs:
-        image, table = read_scan(run.image, ndim=4), run.gradients()
-        values = voxels(image)
-        if (blank := np.flatnonzero(np.ptp(values, axis=(0, 1, 2)) == 0)).size:
-            raise InputError(f"Volume {blank[0] + 1} of {run.image.name} is blank.")
+        table = run.gradients()
+        kinds = table.unweighted.astype(int)
+        for kind, shell in enumerate(table.shells(), start=2):
+            kinds[shell] = kind
+        values = np.stack(list(filled_volumes(run.image, kinds=kinds.tolist())), axis=3)
         if table.unweighted.any():
             b0 = values[..., table.unweighted].mean(axis=3)
             levels.append(b0[b0 > b0.mean()].mean())
@@ -71,4 +73,5 @@ def join_runs(runs: Sequence[DwiRun], max_b: float) -> tuple[Image, Gradients]:
         tables.append(table)
     gradients = Gradients.join(tables)
     keep = gradients.tensor_volumes(max_b)
-    return new_image(np.concatenate(parts, axis=3)[..., keep], image.affine), gradients.take(keep)
+    affine = open_scan(runs[-1].image, ndim=4)[1]
+    return new_image(np.concatenate(parts, axis=3)[..., keep], affine), gradients.take(keep)

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 from dipy.core.sphere import fibonacci_sphere
-from nibabel.affines import from_matvec
+from nibabel.affines import from_matvec, voxel_sizes
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
@@ -51,7 +51,7 @@ class WhiteMatter:
         tissues = self.head.tissues(self.grid)
         sampled = self.head.sample(_tracts(), self.grid)
         tracts = {name: sampled[..., index] for index, name in enumerate(_TRACT_AXES)}
-        spacing = np.linalg.norm(self.grid.affine[:3, :3], axis=0)
+        spacing = voxel_sizes(self.grid.affine)
         depth = ndimage.gaussian_filter(tissues[..., _WHITE], 2.5 / spacing)
         fa = 0.2 + 0.3 * depth + 0.3 * np.max(list(tracts.values()), axis=0)
 

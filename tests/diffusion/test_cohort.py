@@ -4,8 +4,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from nibabel.affines import apply_affine
+from nibabel.affines import apply_affine, from_matvec
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 
 from neurosieve.methods.diffusion import normalisation
 from neurosieve.methods.diffusion.projection import project
@@ -84,10 +85,28 @@ def test_default_tracts_lie_on_their_own_side(cohort):
             assert (np.median(x) > 0) == name.endswith("_R"), name
 
 
-def test_another_axis_order_gives_the_same_tract_means(cohort):
+@pytest.mark.parametrize("moved", [False, True])
+def test_any_storage_of_a_map_gives_the_same_tract_means(cohort, tmp_path, moved):
+    """Mirrored axes in another order, NaN outside; then also oblique, far away and as integers."""
     turned = cohort.fa.as_reoriented([[2, -1], [0, -1], [1, -1]])
-    means = [cohort.tracts.means(v, 0.5) for v in (cohort.values[0], cohort.place(turned)[1])]
+    fa, pose = voxels(turned)[..., None], np.eye(4)
+    if moved:
+        pose = from_matvec(Rotation.from_rotvec([0.25, -0.15, 0.2]).as_matrix(), [400, -350, 300])
+    stored = new_image(fa if moved else np.where(fa > 0, fa, np.nan), pose @ turned.affine)
+    stored.to_filename(tmp_path / "FA.nii", dtype=np.int16 if moved else np.float32)
+    values = cohort.place(normalisation.read_fa(tmp_path / "FA.nii"))[1]
+    means = [cohort.tracts.means(v, 0.5) for v in (cohort.values[0], values)]
+    assert np.array_equal(*np.isnan(means))
     assert np.nanmedian(np.abs(means[0] - means[1])) < 0.002
+    known = np.isfinite(values + cohort.values[0])
+    assert np.corrcoef(values[known], cohort.values[0][known])[0, 1] > 0.99
+
+
+def test_a_truncated_map_is_named(cohort, tmp_path):
+    cohort.fa.to_filename(path := tmp_path / "FA.nii.gz")
+    path.write_bytes(path.read_bytes()[:-5000])
+    with pytest.raises(InputError, match=r"FA\.nii\.gz is truncated"):
+        normalisation.read_fa(path)
 
 
 def test_a_partial_brain_padded_with_zeros_keeps_its_place(cohort):

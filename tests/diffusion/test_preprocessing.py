@@ -2,12 +2,16 @@ import numpy as np
 import pytest
 from dipy.core.gradients import gradient_table
 from dipy.reconst.dti import TensorModel
-from nibabel.affines import apply_affine
+from nibabel.affines import apply_affine, from_matvec
+from nibabel.orientations import apply_orientation
+from scipy.spatial.transform import Rotation
 
 from neurosieve.methods.diffusion.gradients import Gradients
 from neurosieve.methods.diffusion.mask import brain_mask, fill_holes
 from neurosieve.methods.diffusion.motion import Motion, estimate_motion
+from neurosieve.methods.diffusion.normalisation import align_to_mni
 from neurosieve.methods.diffusion.preprocessing import preprocess
+from neurosieve.methods.diffusion.runs import DwiRun, join_runs
 from neurosieve.methods.diffusion.tensor import fit_tensor
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.images import new_image, voxels
@@ -40,13 +44,11 @@ def test_several_shells_and_b0_volumes_meet_despite_a_dropped_slice(white_matter
     assert errors_mm(scan, motion.total, truth[0]).max() < 0.7
 
 
-def test_correction_restores_fa_and_directions(moved_scan, truth):
+def test_correction_restores_fa_and_directions(moved_scan, clean, truth):
     tissues, fa, direction = truth
     white = tissues[..., 1] > 0.99
-    corrected, raw = (
-        preprocess(moved_scan.image, moved_scan.gradients, 1, correct).maps
-        for correct in (True, False)
-    )
+    corrected = clean.maps
+    raw = preprocess(moved_scan.image, moved_scan.gradients, correct_motion=False).maps
     miss, raw_miss = (np.abs(voxels(m.scalars["fa"]) - fa)[white].mean() for m in (corrected, raw))
     assert miss < 0.04 < raw_miss
     agreement = np.abs((voxels(corrected.direction) * direction).sum(axis=3))[white]
@@ -55,6 +57,53 @@ def test_correction_restores_fa_and_directions(moved_scan, truth):
     mask, brain = voxels(corrected.scalars["fa"]) > 0, tissues[..., :2].sum(axis=3) > 0.5
     assert mask[brain].mean() > 0.98
     assert mask[tissues[..., 3:].sum(axis=3) > 0.9].mean() < 0.01
+
+
+@pytest.fixture(scope="module")
+def clean(moved_scan):
+    return preprocess(moved_scan.image, moved_scan.gradients, 1)
+
+
+def test_mirrored_oblique_far_and_scaled_storage_gives_the_same_tensors(
+    moved_scan, clean, truth, write_run
+):
+    turn, order = Rotation.from_rotvec([0.25, -0.15, 0.2]).as_matrix(), [[2, -1], [0, -1], [1, -1]]
+    turned, table = moved_scan.image.as_reoriented(order), moved_scan.gradients
+    stored = new_image(0.013 * voxels(turned), from_matvec(turn, [400, -350, 300]) @ turned.affine)
+    stored.set_data_dtype(np.int16)
+    run = DwiRun(*write_run("far", Gradients(table.bvals, table.directions @ turn.T), stored))
+    found = preprocess(*join_runs([run], 1500), phase_axis=0)
+    white = apply_orientation(truth[0][..., 1] > 0.99, order)
+    fa, direction = (
+        apply_orientation(voxels(image), order)[white]
+        for image in (clean.maps.scalars["fa"], clean.maps.direction)
+    )
+    assert np.abs(voxels(found.maps.scalars["fa"])[white] - fa).mean() < 0.005
+    agreement = np.abs((voxels(found.maps.direction)[white] @ turn * direction).sum(axis=1))
+    assert np.degrees(np.arccos(np.median(agreement))) < 1
+    assert found.displacement[1:] == pytest.approx(clean.displacement[1:], abs=0.1)
+
+
+def test_nan_voxels_in_some_volumes_do_not_raise_fa(moved_scan, clean, truth, write_run):
+    values = voxels(moved_scan.image).copy()
+    values[..., 1:][np.random.default_rng(0).random(values[..., 1:].shape) < 0.01] = np.nan
+    run = DwiRun(
+        *write_run("gaps", moved_scan.gradients, new_image(values, moved_scan.image.affine))
+    )
+    fa = voxels(preprocess(*join_runs([run], 1500), phase_axis=1).maps.scalars["fa"])
+    change = (fa - voxels(clean.maps.scalars["fa"]))[truth[0][..., 1] > 0.99]
+    assert abs(change.mean()) < 0.01
+    assert np.percentile(change, 99) < 0.05
+
+
+def test_a_series_that_is_truncated_or_no_brain_is_refused(write_run):
+    noise = np.random.default_rng(0).uniform(1, 2, (30, 30, 30, 7)).astype(np.float32)
+    run = DwiRun(*write_run(image=new_image(noise, np.diag([5.0, 5, 5, 1]))))
+    with pytest.raises(InputError, match=r"No brain was found|does not match"):
+        align_to_mni(preprocess(*join_runs([run], 1500)).maps.scalars["fa"])
+    run.image.write_bytes(run.image.read_bytes()[:-5000])
+    with pytest.raises(InputError, match="truncated"):
+        join_runs([run], 1500)
 
 
 def test_gradients_turn_against_the_head():

@@ -86,6 +86,14 @@ def test_a_single_volume_beside_the_run_is_left_out(tmp_path, write_run, shape):
         stage.check(stage.sessions[0])
 
 
+def test_of_several_fa_maps_the_one_in_the_scans_own_space_is_used(tmp_path):
+    (folder := tmp_path / "sub-01/dwi").mkdir(parents=True)
+    for name in ("desc-skeleton_FA", "space-MNI_FA", "stat-md_dwimap", "stat-fa_dwimap"):
+        new_image(np.ones((4, 4, 4)), np.eye(4)).to_filename(folder / f"sub-01_{name}.nii")
+    stage = stages_of(tmp_path)["diffusion"]
+    assert stage.check(stage.sessions[0]) == ["Of 2 FA maps, uses sub-01_stat-fa_dwimap.nii."]
+
+
 def test_each_person_counts_once_in_the_template(tmp_path, write_run):
     for folder in ("sub-01/ses-1", "sub-01/ses-2", "sub-02/ses-1"):
         write_run(f"{folder.replace('/', '_')}_dwi", folder=tmp_path / folder / "dwi")
