@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from neurosieve.methods.errors import InputError
-from neurosieve.methods.images import Image, open_scan
+from neurosieve.methods.images import Image, open_scan, require_complete
 from neurosieve.methods.rest.settings import RestSettings
 
 _SECONDS_PER_UNIT = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
@@ -28,6 +28,7 @@ class Timing:
 def read_timing(path: Path, metadata: Mapping[str, Any]) -> Timing:
     """A run's timing. The sidecar's TR wins over the header's, and none is ever assumed."""
     image, _ = open_scan(path, ndim=4)
+    require_complete(image, path)
     if "VolumeTiming" in metadata:
         raise InputError(f"{path.name} has VolumeTiming, but filtering needs a constant TR.")
     tr, notes = _repetition_time(image, metadata.get("RepetitionTime"), path.name)

@@ -7,7 +7,7 @@ from neurosieve.methods.atlas import read_atlas
 from neurosieve.methods.diffusion.runs import DwiRun, choose_runs
 from neurosieve.methods.diffusion.settings import MEASURES, DiffusionSettings
 from neurosieve.methods.errors import InputError, listed
-from neurosieve.methods.images import open_scan
+from neurosieve.methods.images import open_scan, require_complete
 from neurosieve.pipelines.inputs.dataset import Scan, Session
 from neurosieve.pipelines.stages.stage import Job, Stage
 from neurosieve.pipelines.studies.anat import one_session_each
@@ -124,9 +124,12 @@ def _chosen_runs(session: Session) -> list[DwiRun]:
 def _check(session: Session) -> list[str]:
     if not session.dwi:
         first, *others = _fa_maps(session)
-        open_scan(first.path, ndim=3)
+        require_complete(open_scan(first.path, ndim=3)[0], first.path)
         return [f"Of {len(others) + 1} FA maps, uses {first.path.name}."] if others else []
-    used = [run.image.name for run in _chosen_runs(session)]
+    paths = [run.image for run in _chosen_runs(session)]
+    for path in paths:
+        require_complete(open_scan(path, ndim=4)[0], path)
+    used = [path.name for path in paths]
     single = [scan.path.name for scan in session.dwi if _is_one_volume(scan)]
     unused = [scan.path.name for scan in session.dwi if scan.path.name not in used + single]
     notes = [f"Pools {listed(used)}."] if len(used) > 1 else []

@@ -94,6 +94,16 @@ def test_of_several_fa_maps_the_one_in_the_scans_own_space_is_used(tmp_path):
     assert stage.check(stage.sessions[0]) == ["Of 2 FA maps, uses sub-01_stat-fa_dwimap.nii."]
 
 
+@pytest.mark.parametrize(("suffix", "shape"), [("dwi", (4, 4, 4, 7)), ("FA", (4, 4, 4))])
+def test_a_truncated_scan_is_named_before_any_work(tmp_path, write_run, suffix, shape):
+    image = new_image(np.ones(shape), np.eye(4))
+    path = write_run(f"sub-01_{suffix}", image=image, folder=tmp_path / "sub-01/dwi")[0]
+    path.write_bytes(path.read_bytes()[:-20])
+    stage = stages_of(tmp_path)["diffusion"]
+    with pytest.raises(InputError, match="truncated"):
+        stage.check(stage.sessions[0])
+
+
 def test_each_person_counts_once_in_the_template(tmp_path, write_run):
     for folder in ("sub-01/ses-1", "sub-01/ses-2", "sub-02/ses-1"):
         write_run(f"{folder.replace('/', '_')}_dwi", folder=tmp_path / folder / "dwi")

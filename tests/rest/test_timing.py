@@ -87,6 +87,13 @@ def test_impossible_timing_is_named(run, metadata, message):
         read_timing(run(), metadata)
 
 
+def test_a_truncated_run_is_named_before_any_work(run):
+    path = run()
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(InputError, match=r"run\.nii is truncated"):
+        read_timing(path, {})
+
+
 def test_a_run_is_refused_from_its_header_if_too_short_or_too_slow(run):
     assert check_run(run(volumes=120), {}, RestSettings(motion_regressors=6)).volumes == 120
     for volumes in (120, 5):
