@@ -36,16 +36,20 @@ def init_subregions_wf(*, settings: SubfieldSettings, output_dir: Path) -> Liter
     """From `t1w`, its `SEGMENTED` files and `atlas` to `features`, `labels` and `JUDGED`."""
     workflow = LiterateWorkflow(name="subregions_wf")
     atlas = _ATLASES.get(settings.atlas, f"the atlas {settings.atlas_name}")
+    removed = " grey matter that white matter parted from the hippocampus was removed,"
+    removed *= settings.remove_cortex
     workflow.__desc__ = (
         f"Hippocampal and amygdala subregions were defined by {atlas}. The medial temporal lobes of"
         " the ICBM 2009c template were warped to each scan by diffeomorphic registration, the"
-        " borders were refined with a partial-volume mixture model of its intensities, grey"
-        " matter that white matter parted from the hippocampus was removed, and volumes were taken"
-        " as summed probabilities. Scans were excluded if they matched the template with a"
-        f" correlation below {settings.min_registration_score:g}. {asymmetry_rule(settings)}"
+        f" borders were refined with a partial-volume mixture model of its intensities,{removed}"
+        " and volumes were taken as summed probabilities. Scans were excluded if they matched the"
+        f" template with a correlation below {settings.min_registration_score:g}."
+        f" {asymmetry_rule(settings)}"
     )
     inputnode = Node(IdentityInterface(fields=["t1w", "atlas", *SEGMENTED]), name="inputnode")
-    segment = Node(SegmentSubregions(), name="segment", mem_gb=1)
+    segment = Node(
+        SegmentSubregions(remove_cortex=settings.remove_cortex), name="segment", mem_gb=1
+    )
     judge = Node(JudgeVolumes(settings=settings), name="judge")
     named = {"segmentation": _entity(settings)}
     sinks: dict[str, dict[str, Any]] = {

@@ -26,6 +26,7 @@ class _SegmentInputs(TraitedSpec):
     csf = File(exists=True, mandatory=True)
     mni_to_native = File(exists=True, mandatory=True)
     atlas = File(exists=True, mandatory=True)
+    remove_cortex = traits.Bool(True, usedefault=True)
 
 
 class _SegmentOutputs(TraitedSpec):
@@ -51,6 +52,7 @@ class SegmentSubregions(SimpleInterface):
             stack([load(path) for path in (inputs.gm, inputs.wm, inputs.csf)]),
             Transform.load(inputs.mni_to_native),
             load_atlas(Path(inputs.atlas)),
+            inputs.remove_cortex,
         )
         result.labels.to_filename(folder / "labels.nii.gz")
         names = pd.DataFrame(result.label_names.items(), columns=["index", "name"])

@@ -49,7 +49,11 @@ class Subregions:
 
 
 def segment_subregions(
-    corrected: Image, tissues: Image, mni_to_native: Transform, atlas: SubregionAtlas
+    corrected: Image,
+    tissues: Image,
+    mni_to_native: Transform,
+    atlas: SubregionAtlas,
+    remove_cortex: bool = True,
 ) -> Subregions:
     """From the T1 route's bias-free scan, its grey matter, white matter and CSF, and its warp."""
     distance = distance_from(np.concatenate([outlines(), atlas.maps]))
@@ -66,9 +70,10 @@ def segment_subregions(
     start = channels_of(warp.resample(tissues, BOX))
     fractions[:, near] = tissue_fractions(intensities[near], priors[:, near], start[:, near])
     posteriors = shares * fractions[[TISSUES.index(region.tissue) for region in atlas.regions]]
-    outline = np.maximum(outlines().sum(axis=0), atlas.maps.sum(axis=0))
-    hippocampal = [(r.structure, r.tissue) == ("hippocampus", "GM") for r in atlas.regions]
-    posteriors[hippocampal] *= continuity(intensities, outline)
+    if remove_cortex:
+        outline = np.maximum(outlines().sum(axis=0), atlas.maps.sum(axis=0))
+        hippocampal = [(r.structure, r.tissue) == ("hippocampus", "GM") for r in atlas.regions]
+        posteriors[hippocampal] *= continuity(intensities, outline)
 
     warped, expected = voxels(warp.resample(brain, BOX)), voxels(template())
     score = min(

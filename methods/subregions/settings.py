@@ -44,6 +44,9 @@ class SubfieldSettings(Settings):
     regions: tuple[str, ...] = ()
     """The regions of a `custom` atlas to measure; by default, those in the two structures."""
 
+    remove_cortex: bool = True
+    """Take grey matter out of the hippocampus if white matter parts it from the rest."""
+
     subjects_dir: str = ""
     """By default OUT/sourcedata/freesurfer. `import` also takes tables, separated by commas."""
 

@@ -61,7 +61,8 @@ def _embedded(context: Context, settings: SubfieldSettings) -> Measuring:
         sessions=segment.sessions,
         memory_gb=1.5,
     )
-    return stage, {"Atlas": settings.atlas_name, "Units": "mm3"}
+    revision = "2" if settings.remove_cortex else "1"
+    return stage, {"Atlas": settings.atlas_name, "Units": "mm3", "Revision": revision}
 
 
 def _subjects_dir(context: Context, settings: SubfieldSettings) -> Path:
