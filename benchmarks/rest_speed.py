@@ -3,6 +3,7 @@
 import json
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def against_junifer(work: Path) -> Rows:
     }
     for name, (measure, arguments, peer) in measures.items():
 
-        def ours(measure=measure, arguments=arguments) -> np.ndarray:  # noqa: ANN001
+        def ours(measure: Any = measure, arguments: Any = arguments) -> np.ndarray:
             found = measure(voxels(load(bold)), voxels(load(mask)), *arguments)
             new_image(found, grid.affine).to_filename(folder / "map.nii")
             return found

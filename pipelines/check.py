@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from neurosieve.interfaces.participants import id_key, without_features
-from neurosieve.methods.errors import InputError, listed
+from neurosieve.methods.errors import InputError, counted, listed
 from neurosieve.pipelines.console import say
 from neurosieve.pipelines.inputs.dataset import Dataset, Session
 from neurosieve.pipelines.plan import make_plan
@@ -63,7 +63,9 @@ def check(arguments: Namespace) -> int:
     plan = make_plan(arguments, Path("OUT").absolute())
     sessions = plan.dataset.sessions
     people = len({session.participant_id for session in sessions})
-    say(f"{plan.dataset.root}: {people} participants, {len(sessions)} sessions")
+    say(
+        f"{plan.dataset.root}: {counted(people, 'participant')}, {counted(len(sessions), 'session')}"
+    )
     inspection = inspect_sessions(plan.stages)
     for name, stages in plan.studies.items():
         given = {session for stage in stages for session in stage.sessions or ()}

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from neurosieve.methods.errors import InputError, listed
+from neurosieve.methods.errors import InputError, counted, listed
 from neurosieve.pipelines.check import inspect_sessions, say_inspection
 from neurosieve.pipelines.console import progress_bars, say
 from neurosieve.pipelines.overview import write_overview
@@ -72,7 +72,7 @@ def execute(plan: Plan, arguments: Namespace) -> Scheduler:
     stages = plan.stages
     plan.prepare_folder(arguments.work_dir)
     scheduler = new_scheduler(plan, arguments)
-    say(f"Running {listed(plan.studies)} on {scheduler.nprocs} core(s)")
+    say(f"Running {listed(plan.studies)} on {counted(scheduler.nprocs, 'core')}")
     fail_faulty_sessions(scheduler, stages)
     with progress_bars() as bars:
         # Session stages get a bar each; the many short cohort stages share one.
