@@ -12,3 +12,8 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     names = [str(item) for item in items]
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """For example "1 person", or "1,200 features"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -10,9 +10,8 @@ from neurosieve.interfaces.learning.model_file import load_model
 from neurosieve.interfaces.participants import exclusions_of, join_participants, read_participants
 from neurosieve.interfaces.reports.page import SIMULATED
 from neurosieve.interfaces.tables import write_table
-from neurosieve.methods.errors import InputError
+from neurosieve.methods.errors import InputError, counted
 from neurosieve.methods.validation.trained import TrainedModel
-from neurosieve.methods.validation.wording import counted
 from neurosieve.pipelines.console import say
 from neurosieve.pipelines.result_folder import publishing
 

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from neurosieve.methods.errors import listed
+from neurosieve.methods.errors import counted, listed
 from neurosieve.methods.validation.cohort import Cohort
 from neurosieve.methods.validation.evaluation import Evaluation
 from neurosieve.methods.validation.models import argument_names, describe_model
 from neurosieve.methods.validation.settings import LearningSettings
-from neurosieve.methods.validation.wording import counted
 
 
 def describe_analysis(cohort: Cohort, settings: LearningSettings, found: Evaluation) -> str:

@@ -15,8 +15,7 @@ from neurosieve.interfaces.learning.reading import (
 from neurosieve.interfaces.learning.stability import SHOWN
 from neurosieve.interfaces.reports.page import SIMULATED, Link, Notice, Picture, Section, Table
 from neurosieve.interfaces.tables import read_written_table
-from neurosieve.methods.errors import listed
-from neurosieve.methods.validation.wording import counted
+from neurosieve.methods.errors import counted, listed
 
 Results = Mapping[str, Any]
 Blocks = list[str | Notice | Table | Picture | Link]

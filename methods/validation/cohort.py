@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from neurosieve.methods.errors import InputError, listed
+from neurosieve.methods.errors import InputError, counted, listed
 from neurosieve.methods.features import FeatureSet
 from neurosieve.methods.images import Array
 from neurosieve.methods.validation.columns import unusable_columns
@@ -21,7 +21,6 @@ from neurosieve.methods.validation.sample import (
 )
 from neurosieve.methods.validation.settings import LearningSettings
 from neurosieve.methods.validation.targets import Labels, Target, resolve_target
-from neurosieve.methods.validation.wording import counted
 
 CONFOUNDS = ("age", "sex", "tiv_ml", "mean_fd")
 _FEWEST_VALUES_IN_A_COPY = 10

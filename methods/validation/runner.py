@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from joblib import Parallel, delayed
 
+from neurosieve.methods.errors import counted
 from neurosieve.methods.validation.trial import Arrays, Piece, Store
-from neurosieve.methods.validation.wording import counted
 
 _WORTH_A_POOL_SECONDS = 6.0
 _WORTH_ANNOUNCING_SECONDS = 10.0

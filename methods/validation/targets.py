@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from neurosieve.methods.errors import InputError, listed
-from neurosieve.methods.validation.wording import counted
+from neurosieve.methods.errors import InputError, counted, listed
 
 Labels = str | Sequence[str] | None
 

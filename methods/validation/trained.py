@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurosieve.methods.errors import InputError, listed
+from neurosieve.methods.errors import InputError, counted, listed
 from neurosieve.methods.features import FeatureSet, VoxelLayout
 from neurosieve.methods.images import Array
 from neurosieve.methods.validation.cohort import align
 from neurosieve.methods.validation.procedure import Procedure
 from neurosieve.methods.validation.sample import Coding, Sample, encode, site_names, site_numbers
-from neurosieve.methods.validation.wording import counted
 
 _MUST_AGREE = ("Engine", "Atlas", "Units")
 _CELLS_AT_ONCE = 2**24
