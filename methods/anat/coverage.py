@@ -17,6 +17,8 @@ _SCALP = 4
 _TRACE = 0.1
 # Skull stripping stays within this distance of the brain's surface.
 _STRIPPED_MM = 7.5
+# Masks of grey and white matter alone go deeper in 100 mm3; 10 mm off the vertex, in 1,300.
+_LEAST_CUT_MM3 = 500
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,13 @@ def _padded(zero: Array, outside: Array) -> Array:
     scalp = zero[~outside & (priors[_SCALP] > 0.7)]
     if scalp.sum() <= 0.9 * scalp.size:
         return blank
-    # Skull-stripped. The largest piece surrounds the brain; any other is a ventricle.
-    blank &= largest_piece(blank | outside)
-    brain = ndimage.binary_fill_holes(priors[:2].sum(axis=0) > 0.5)
+    # Skull-stripped. A cut leaves a wide gap, open to the outside; a sulcus is narrow, and so is
+    # the way into a ventricle.
     steps = round(_STRIPPED_MM / MNI_GRID.spacing[0])
-    deep = blank & ndimage.binary_erosion(brain, iterations=steps)
+    wide = largest_piece(ndimage.binary_erosion(blank | outside, iterations=steps, border_value=1))
+    wide = ndimage.binary_dilation(wide, iterations=steps)
+    brain = ndimage.binary_fill_holes(priors[:2].sum(axis=0) > 0.5)
+    deep = blank & wide & ndimage.binary_erosion(brain, iterations=steps)
+    if deep.sum() * MNI_GRID.spacing.prod() < _LEAST_CUT_MM3:
+        return np.zeros_like(deep)
     return ndimage.binary_dilation(deep, np.ones((3, 3, 3)), 2 * steps, mask=blank)

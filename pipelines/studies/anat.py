@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from nibabel.affines import voxel_sizes
+
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.images import open_scan, require_complete
 from neurosieve.pipelines.inputs.dataset import Session
@@ -46,7 +48,7 @@ def check_t1w(session: Session) -> list[str]:
     path = t1w_of(session)
     image, affine = open_scan(path, ndim=3)
     require_complete(image, path)
-    spacing = (affine[:3, :3] ** 2).sum(axis=0) ** 0.5
+    spacing = voxel_sizes(affine)
     extent = spacing * image.shape[:3]
     if extent.min() < _SMALLEST_HEAD_MM or extent.max() > _LARGEST_VIEW_MM:
         size = " x ".join(f"{mm:.3g}" for mm in extent)

@@ -11,7 +11,7 @@ from neurosieve.methods.anat.segmentation import segment
 from neurosieve.methods.anat.volumes import regional_volumes
 from neurosieve.methods.atlas import read_atlas
 from neurosieve.methods.errors import InputError
-from neurosieve.methods.images import load, new_image, voxels
+from neurosieve.methods.images import load, new_image, read_scan, voxels
 from neurosieve.methods.resources import aal
 
 
@@ -30,6 +30,13 @@ def test_what_padding_hides_of_a_skull_stripped_scan_is_missing(t1, segmented):
     grey = regions(normalise(tissues, found.mni_to_native, tissue_template(None), padded))
     assert np.isnan(grey["Cerebelum_8_L"])
     assert grey[:90].notna().mean() > 0.9
+
+
+def test_a_real_brain_masked_to_its_grey_and_white_matter_is_whole(real_data):
+    scan = read_scan(real_data("ixi-t1-2mm") / "sub-IXI204/anat/sub-IXI204_T1w.nii.gz")
+    maps = (load(real_data("spm-reference") / f"c{k}_IXI204.nii.gz") for k in (1, 2))
+    masked = new_image(voxels(scan) * (sum(map(voxels, maps)) > 0.5), scan.affine)
+    assert segment(masked).coverage > 0.999
 
 
 def test_smoothing_does_not_dilute_what_lies_beside_a_gap():
