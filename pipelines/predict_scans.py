@@ -20,6 +20,8 @@ from neurosieve.pipelines.studies.common import TEMPLATE_SETTINGS
 from neurosieve.pipelines.studies.context import Context
 
 _WHERE_THE_DATA_ARE = ("rest.fmriprep", "rest.timeseries", "subfields.subjects_dir")
+_BEFORE_THESE_EXISTED = {"subfields.remove_cortex": False}
+"""How a release without one of these settings measured."""
 
 
 def extract_features(
@@ -33,7 +35,7 @@ def extract_features(
         )
     dataset = selected_dataset(root, arguments)
     state, output_dir = arguments.out / STATE_FOLDER, arguments.out / "derivatives"
-    context = Context(_settings(model, arguments, state), dataset, output_dir)
+    context = Context(model_settings(model, arguments, state), dataset, output_dir)
     planned = {stage.name: stage for stage in study_stages(context)}
     names = model.provenance["feature_stages"]
     if any(name not in planned for name in names):
@@ -62,7 +64,7 @@ def extract_features(
     return Inputs(features, exclusions), dataset.participants
 
 
-def _settings(model: TrainedModel, arguments: Namespace, state: Path) -> StudySettings:
+def model_settings(model: TrainedModel, arguments: Namespace, state: Path) -> StudySettings:
     flat, overrides = flatten(dict(model.provenance["study"])), parse_assignments(arguments.set)
     for key in _WHERE_THE_DATA_ARE:
         if flat.get(key) and key not in overrides:
@@ -77,7 +79,7 @@ def _settings(model: TrainedModel, arguments: Namespace, state: Path) -> StudySe
         with replacing(path) as partial:
             partial.write_bytes(content)
         flat[TEMPLATE_SETTINGS[flat["preset"]]] = path
-    return validated(StudySettings, flat | overrides)
+    return validated(StudySettings, _BEFORE_THESE_EXISTED | flat | overrides)
 
 
 def _within(stack: Stage, layout: VoxelLayout, state: Path) -> Stage:

@@ -14,8 +14,13 @@ from neurosieve.methods.validation.cohort import align
 from neurosieve.methods.validation.procedure import Procedure
 from neurosieve.methods.validation.sample import Coding, Sample, encode, site_names, site_numbers
 
-_MUST_AGREE = ("Engine", "Atlas", "Units")
+_MUST_AGREE = ("Engine", "Atlas", "Units", "Revision")
 _CELLS_AT_ONCE = 2**24
+
+
+def _with_revision(provenance: dict[str, Any]) -> dict[str, Any]:
+    """An engine's revision rises when it measures differently. The first goes unrecorded."""
+    return ({"Revision": "1"} if "Engine" in provenance else {}) | provenance
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,9 @@ class Schema:
         """New features in the trained order, matched by name or by place."""
         if features.kind != self.kind:
             raise InputError(f"The model needs features of kind {self.kind}, not {features.kind}.")
-        for key, trained in self.provenance.items():
-            if (given := features.provenance.get(key, trained)) != trained:
+        recorded = _with_revision(features.provenance)
+        for key, trained in _with_revision(self.provenance).items():
+            if (given := recorded.get(key, trained)) != trained:
                 raise InputError(
                     f"The model was trained on features whose {key.lower()} is {trained}; for these"
                     f" it is {given}. Extract them as for the model, or train a new one."
@@ -87,7 +93,7 @@ class TrainedModel:
             f"The features do not record their {key.lower()}; the model's is {trained}."
             for schema, given in zip(self.schemas, features, strict=True)
             for key, trained in schema.provenance.items()
-            if key not in given.provenance
+            if key not in _with_revision(given.provenance)
         ]
         for schema, branch, given in zip(
             self.schemas, self.procedure.branches, features, strict=True

@@ -6,6 +6,7 @@ Add an archive whenever a format changes, and never rebuild an old one.
 """
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +19,10 @@ from neurosieve.interfaces.learning.sections import result_sections
 from neurosieve.interfaces.participants import join_participants, read_participants
 from neurosieve.interfaces.reports.page import render_page
 from neurosieve.interfaces.storage import load_features
-from neurosieve.pipelines.cli import main
+from neurosieve.methods.errors import InputError
+from neurosieve.pipelines.cli import main, parse
 from neurosieve.pipelines.options import flatten
+from neurosieve.pipelines.predict_scans import model_settings
 from neurosieve.pipelines.settings import load_study
 from neurosieve.pipelines.stages.manifest import read_manifest
 
@@ -42,6 +45,20 @@ def test_every_model_gives_the_scores_that_it_gave(stored):
         model = load_model(stored / "models" / f"{name}.npz")
         found = model.predict(fused if name == "fused" else [table]).iloc[:, -1]
         np.testing.assert_allclose(found, scores, rtol=1e-5, atol=1e-6, err_msg=name)
+
+
+def test_a_model_refuses_features_of_a_later_revision(stored):
+    table = load_features(stored / "table.tsv")
+    revised = replace(table, provenance=table.provenance | {"Revision": "2"})
+    with pytest.raises(InputError, match="revision is 1; for these it is 2"):
+        load_model(stored / "models/svm.npz").predict([revised])
+
+
+def test_a_model_measures_new_scans_as_its_release_did(stored, tmp_path):
+    study = read_json(stored / "settings.json")["subfields-sbe-svm"]
+    model = replace(load_model(stored / "models/svm.npz"), provenance={"study": study})
+    request = parse(["predict", "model", "bids", "--out", str(tmp_path)])
+    assert not model_settings(model, request, tmp_path).subfields.remove_cortex
 
 
 def test_a_result_still_makes_its_page(stored):
