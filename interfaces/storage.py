@@ -48,9 +48,11 @@ def load_features(path: Path | str) -> FeatureSet:
     rows = pd.DataFrame(sidecar["Rows"])
     if sidecar["Kind"] == "table":
         table = read_written_table(path, ID_COLUMNS)
-        if table["participant_id"].tolist() != rows["participant_id"].tolist():
-            raise InputError(f"The rows of {path.name} are no longer those of its sidecar.")
-        table = table.drop(columns=list(ID_COLUMNS), errors="ignore")
+        ids, table = table.iloc[:, 0], table.drop(columns=list(ID_COLUMNS), errors="ignore")
+        if list(ids) != list(rows["participant_id"]) or table.select_dtypes(exclude="number").size:
+            raise InputError(
+                f"{path.name} was edited: its rows are no longer those of its sidecar."
+            )
         return FeatureSet(
             table.to_numpy(float), rows, tuple(table.columns), provenance=provenance_of(sidecar)
         )

@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import chain, islice, repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -184,6 +185,8 @@ def _written(cell: object) -> object:
     if isinstance(cell, float):
         return f"{cell:.9g}" if cell == cell else "n/a"
     if isinstance(cell, str):
+        # The writer would not quote a lone carriage return.
+        cell = cell.replace("\r", "\n")
         return f"'{cell}" if _FORMULA.match(cell) and not is_number(cell) else cell
     return "n/a" if cell is None or cell is pd.NA else cell
 
@@ -198,5 +201,7 @@ def read_written_table(path: Path | str, text: Collection[str] = ()) -> pd.DataF
     return table
 
 
-def _unquoted(cell: str) -> str:
-    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell, 1) else cell
+def _unquoted(cell: Any) -> Any:
+    return (
+        cell[1:] if isinstance(cell, str) and cell[:1] == "'" and _FORMULA.match(cell, 1) else cell
+    )

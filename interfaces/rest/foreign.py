@@ -94,7 +94,8 @@ def _nameless(path: Path) -> Array:
     try:
         if path.suffix == ".mat":
             return np.asarray(loadmat(path)["ROISignals"], dtype=float)
-        return np.loadtxt(path, ndmin=2)
+        # XCP-D's early releases put commas in their .tsv files.
+        return np.loadtxt(path.read_text().replace(",", " ").splitlines(), ndmin=2)
     except (OSError, KeyError, ValueError, NotImplementedError, MatReadError) as error:
         raise InputError(f"{path.name} does not hold a table of signals ({error}).") from error
 

@@ -9,7 +9,8 @@ from nipype.interfaces.base import File, SimpleInterface, TraitedSpec, isdefined
 from neurosieve.interfaces.rest.foreign import read_mean_fd, read_motion, read_region_signals
 from neurosieve.interfaces.rest.measures import RunOutputs, store_connectivity
 from neurosieve.interfaces.rest.store import Store
-from neurosieve.methods.images import new_image, open_scan, read_volumes
+from neurosieve.methods.gaps import filled_volumes
+from neurosieve.methods.images import new_image, open_scan
 from neurosieve.methods.registration.transform import Transform
 from neurosieve.methods.rest.inspection import exclusion
 from neurosieve.methods.rest.regions import connectivity_features, correlations
@@ -43,7 +44,7 @@ class ImportFmriprep(SimpleInterface):
         motion = read_motion(Path(self.inputs.confounds), image.shape[3])[settings.drop_volumes :]
         np.savetxt(folder / "motion.txt", motion)
         volumes = to_standard_space(
-            read_volumes(source, settings.drop_volumes),
+            filled_volumes(source, settings.drop_volumes),
             new_image(np.zeros(image.shape[:3], dtype=bool), affine),
             np.tile(np.eye(4), (len(motion), 1, 1)),
             Transform(),

@@ -13,7 +13,7 @@ from neurosieve.interfaces.participants import (
     read_participants,
     without_features,
 )
-from neurosieve.interfaces.tables import read_table, write_table
+from neurosieve.interfaces.tables import read_table, read_written_table, write_table
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.features import FeatureSet
 
@@ -160,6 +160,14 @@ def test_what_is_written_reads_back_and_runs_no_formula(tmp_path, seed):
     path = write_table(tmp_path / "out.tsv", table)
     assert not [cell for cell in path.read_text().split() if cell[0] in "=@+"]
     pd.testing.assert_frame_equal(read_table(path), table, rtol=1e-8, check_dtype=False)
+
+
+def test_our_own_tables_read_back_with_gaps_of_every_type(tmp_path):
+    table = pd.DataFrame({"id": ["01", "=2", "a\rb"], "smokes": [True, None, False], "x": np.nan})
+    back = read_written_table(write_table(tmp_path / "table.tsv", table), ["id"])
+    assert back["id"].tolist() == ["01", "=2", "a\nb"]
+    assert back["smokes"].dropna().tolist() == [True, False]
+    assert back["x"].isna().all()
 
 
 def test_rows_join_by_id_as_text(tmp_path):

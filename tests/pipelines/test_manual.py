@@ -62,6 +62,7 @@ def desk(demo, tmp_path, monkeypatch):
         people().to_csv(f"{name}/participants.tsv", sep="\t")
     for person in PEOPLE[1:]:
         shutil.rmtree(f"NEW/{person}")
+    Path("NEW/participants.tsv").unlink()
     for name in ("OUT", "out"):
         Path(name).symlink_to(demo)
     for name in ("people.tsv", "new_people.tsv"):
@@ -84,6 +85,10 @@ def provide(words, need):
         subjects = [need("finished_subject")(person) for person in ids]
         Path("SUBJECTS_DIR").unlink(missing_ok=True)
         Path("SUBJECTS_DIR").symlink_to(subjects[0].parent)
+    if words[:2] == ["reproduce", "subfields-sbe-svm"]:
+        # The demo's folder holds this study's result for other data.
+        Path(words[3]).unlink()
+        Path(words[3]).symlink_to(need("tmp_path_factory").mktemp("reproduced"))
     if "download" in line and not Path("download").exists():
         write_cobre(Path("download"))
     if "subfields.engine=freesurfer" in words and "FREESURFER_HOME" not in os.environ:
@@ -110,11 +115,9 @@ def write_cobre(root):
             Path(f"BIDS/{person}/anat/{person}_T1w.nii.gz").resolve()
         )
     table.to_csv(root / "COBRE_phenotypic_data.csv")
-    # These scans do not say that they are simulated, so they cannot share the demo's folder.
-    Path("OUT").unlink()
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_the_pages_commands_run(page, desk, command, wait_until, request):
     for words in commands(page):
         if words != DEMO:

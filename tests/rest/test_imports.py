@@ -91,8 +91,9 @@ def test_xcpd_gives_its_own_correlations_and_motion(
     assert outputs["covariates"]["mean_fd"] == pytest.approx(0.2)
 
 
-def test_early_xcpd_tables_have_no_header(tmp_path, rng):
-    np.savetxt(path := tmp_path / "timeseries.tsv", rng.normal(size=(40, 2)), delimiter="\t")
+@pytest.mark.parametrize("delimiter", "\t,")
+def test_early_xcpd_tables_have_no_header(tmp_path, rng, delimiter):
+    np.savetxt(path := tmp_path / "timeseries.tsv", rng.normal(size=(40, 2)), delimiter=delimiter)
     table = read_region_signals(path, RestSettings())
     assert (len(table), list(table)) == (40, ["region1", "region2"])
 
