@@ -33,11 +33,14 @@ def fit_combat(values: Array, covariates: Array, sites: Array, site_count: int) 
     """The target is not in the model, since nobody knows it when a new person is scored."""
     present, counts = np.unique(sites, return_counts=True)
     members = sites[:, None] == present
-    site_means = (members / counts) @ members.T
-    slopes = np.linalg.pinv(covariates - site_means @ covariates, rcond=1e-10) @ values
+
+    def within_site(columns: Array) -> Array:
+        return columns - members @ ((members / counts).T @ columns)
+
+    slopes = np.linalg.pinv(within_site(covariates), rcond=1e-10) @ values
     adjusted = values - covariates @ slopes
     mean = adjusted.mean(axis=0)
-    deviation = np.sqrt(np.mean((adjusted - site_means @ adjusted) ** 2, axis=0))
+    deviation = np.sqrt(np.mean(within_site(adjusted) ** 2, axis=0))
     varies = deviation > _TINY * np.abs(mean)
     deviation[~varies] = 1.0
     standard = ((adjusted - mean) / deviation)[:, varies]

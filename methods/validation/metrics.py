@@ -6,6 +6,7 @@ rows or repeats.
 
 from bisect import bisect_left
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -131,9 +132,14 @@ def _balanced_accuracy(target: Array, scores: Array, counts: Array) -> Array:
 
 
 def _resample(people: Array, seed: int) -> Array:
-    count = people.max() + 1
-    drawn = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
-    return drawn[:, people].astype(float)
+    return _draws(int(people.max()) + 1, seed)[:, people]
+
+
+@lru_cache(1)
+def _draws(count: int, seed: int) -> Array:
+    """Kept, because every interval of an analysis uses the same, and they are slow to make."""
+    rng = np.random.default_rng(seed)
+    return rng.multinomial(count, np.full(count, 1 / count), _RESAMPLES).astype(float)
 
 
 def _percentiles(values: Array) -> Interval:

@@ -3,6 +3,8 @@
 Only a matrix's upper triangle is written and read. To Fortran, that is the lower one.
 """
 
+from typing import Any
+
 import numpy as np
 from llvmlite.binding import add_symbol
 from numba import types
@@ -11,7 +13,7 @@ from numba.extending import get_cython_function_address
 from neurosieve.methods.learning.core.compiler import kernel
 
 
-def _routine(library: str, name: str, arguments: int) -> types.ExternalFunction:
+def _routine(library: str, name: str, arguments: int) -> Any:
     """By name, as a kernel that held the address could not be cached."""
     symbol = f"neurosieve_{name}"
     add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))

@@ -65,7 +65,7 @@ class LeaveOneOut:
             _start_from(parent, fitted)
             solve(gram, parent)
             tableau = Tableau(gram, parent) if parent.basis[0] >= WORTH_A_TABLEAU else None
-            for subject in np.flatnonzero(parent.signs == sign):
+            for subject in np.flatnonzero(parent.signs == sign).tolist():
                 if tableau and tableau.leave_out(subject, self.work):
                     margins[subject] = _margin(self.work, subject)
                 else:
