@@ -88,6 +88,10 @@ def every_model(work: Path) -> Rows:
             cost = neurosieve(command, table, *options, "--cv", cv, "--out", fresh(work))
             row[f"{count:,} x {columns}, `{cv}`"] = rounded(cost.cpu)
         yield row
+    least = neurosieve(
+        "classify", tiny, "--target", "group", "--model", "svm", "--nprocs", 1, "--out", fresh(work)
+    )
+    yield {"Start-up, figures and report: `svm` on 12 x 10": rounded(least.cpu)}
 
 
 def large_cohort(work: Path) -> Rows:
