@@ -62,10 +62,8 @@ def say_inspection(inspection: Inspection) -> None:
 def check(arguments: Namespace) -> int:
     plan = make_plan(arguments, Path("OUT").absolute())
     sessions = plan.dataset.sessions
-    people = len({session.participant_id for session in sessions})
-    say(
-        f"{plan.dataset.root}: {counted(people, 'participant')}, {counted(len(sessions), 'session')}"
-    )
+    people = counted(len({session.participant_id for session in sessions}), "participant")
+    say(f"{plan.dataset.root}: {people}, {counted(len(sessions), 'session')}")
     inspection = inspect_sessions(plan.stages)
     for name, stages in plan.studies.items():
         given = {session for stage in stages for session in stage.sessions or ()}

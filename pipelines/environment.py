@@ -1,8 +1,11 @@
 """Setting up a process, and importing the scientific stack into it."""
 
+import atexit
 import gc
 import os
 import pkgutil
+import shutil
+import tempfile
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -28,9 +31,21 @@ def processor_baseline(flags: set[str]) -> dict[str, str]:
     return {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": "", "OPENBLAS_CORETYPE": "Haswell"}
 
 
+def _ensure_cache_folder() -> None:
+    """Without a home, Numba cannot even import the kernels of a read-only installation."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+    if not folder.is_absolute() or not os.access(
+        folder if folder.exists() else folder.parent, os.W_OK
+    ):
+        private = tempfile.mkdtemp(prefix="neurosieve-")
+        atexit.register(shutil.rmtree, private, ignore_errors=True)
+        os.environ.update(XDG_CACHE_HOME=private, XDG_CONFIG_HOME=private)
+
+
 def prepare_environment() -> None:
     """No network, no screen, and one thread a process, so that results do not vary with cores."""
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
+    _ensure_cache_folder()
     flags = set(_CPU_INFO.read_text().split()) if _CPU_INFO.exists() else set()
     for name, value in processor_baseline(flags).items():
         os.environ.setdefault(name, value)

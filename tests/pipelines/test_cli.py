@@ -17,6 +17,23 @@ def test_help_needs_no_scientific_stack():
     assert not {"numpy", "nipype", "pydantic"} & set(modules)
 
 
+def test_kernels_load_without_a_home_or_a_writable_installation(tmp_path):
+    """A file stands where each cache folder would be, since root may write anywhere else."""
+    (tmp_path / "__pycache__").touch()
+    (tmp_path / "kernel.py").write_text("import numba\n@numba.njit(cache=True)\ndef f(): return 7")
+    (tmp_path / "tmp").mkdir()
+    code = (
+        "import neurosieve.pipelines.environment as e; e.prepare_environment();"
+        " import kernel, matplotlib.font_manager; print(kernel.f())"
+    )
+    homeless = {"HOME": str(tmp_path / "__pycache__/home"), "TMPDIR": str(tmp_path / "tmp")}
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, env=homeless, capture_output=True
+    )
+    assert (done.stdout, done.stderr) == (b"7\n", b"")
+    assert not list((tmp_path / "tmp").iterdir())
+
+
 @pytest.mark.parametrize(
     "line",
     [
