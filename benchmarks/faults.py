@@ -98,7 +98,7 @@ def recovery(work: Path) -> Rows:
     started = time.monotonic()
     finish(start(bids, clean), 0)
     seconds = time.monotonic() - started
-    yield result("The clean run", f"{rounded(seconds)} s on two cores")
+    yield result("The clean run", f"{rounded(seconds)} wall seconds on two cores")
     yield kill_runs(bids, root / "killed", clean, seconds)
     yield kill_worker(bids, root / "worker", clean)
     yield fill_disk(bids, root / "disk", clean)

@@ -48,7 +48,7 @@ def against_junifer(work: Path) -> Rows:
             new_image(found, grid.affine).to_filename(folder / "map.nii")
             return found
 
-        ours()  # Loads the compiled code, and brings the file into the page cache for both.
+        ours(), peer()  # Both load their code, and the file comes into the page cache.
         (seconds, _), (peer_seconds, _) = cpu_seconds(ours), cpu_seconds(peer)
         yield {
             "61 x 73 x 61 x 230, file to file": name,

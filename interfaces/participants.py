@@ -22,7 +22,13 @@ _USUAL_NAMES = {
     "sex": ("sex", "gender"),
     "site": ("site", "siteid"),
     "education": ("education", "educationyears", "yearsofeducation", "educ"),
+    "tiv_ml": ("tivml",),
+    "tbv_ml": ("tbvml",),
+    "mean_fd": ("meanfd",),
 }
+_YEARS = "y|yrs?|years?"
+_UNITS = {"age": _YEARS, "education": _YEARS, "tiv_ml": "ml", "tbv_ml": "ml", "mean_fd": "mm"}
+_WITH_UNIT = r"^[\d.,]+ ?([^\W\d_]+|%)$"
 _SUMMARY_ROWS = ("total", "totals", "sum", "mean", "average", "median")
 _SEXES = {"m": "M", "male": "M", "f": "F", "female": "F"}
 
@@ -83,6 +89,8 @@ def _tidy_text(table: pd.DataFrame) -> pd.DataFrame:
     for name in text:
         column = table[name]
         cells = column.mask(one_word).fillna("").tolist()
+        if name in _UNITS:
+            cells = [re.sub(rf"(?i)(?<=\d) ?({_UNITS[name]})$", "", cell) for cell in cells]
         may_be_numbers = any(cells) and not is_identifier(name)
         numbers = parse_numbers(cells, name, decimal_marks(cells)) if may_be_numbers else None
         if numbers is not None:
@@ -113,6 +121,12 @@ def find_column(table: pd.DataFrame, name: str) -> str:
             raise InputError(
                 f"Column {matches[0]!r} holds numbers, but also"
                 f" {listed(column[~numeric].unique())}. Correct those cells, or write n/a."
+            )
+        units = column.astype(str).str.extract(_WITH_UNIT)[0]
+        if units.notna().all() and units.nunique() == 1 and column.nunique() > 5:
+            raise InputError(
+                f"Column {matches[0]!r} holds numbers with a unit, such as {column.iloc[0]!r}."
+                " Leave the unit out."
             )
     return str(matches[0])
 

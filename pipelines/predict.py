@@ -1,6 +1,7 @@
 """`neurosieve predict`: a saved model scores new people, from features or from their scans."""
 
 from argparse import Namespace
+from collections import Counter
 from dataclasses import replace
 
 from neurosieve.interfaces.files import write_json
@@ -9,7 +10,7 @@ from neurosieve.interfaces.learning.inputs import Inputs, read_inputs
 from neurosieve.interfaces.learning.model_file import load_model
 from neurosieve.interfaces.participants import exclusions_of, join_participants, read_participants
 from neurosieve.interfaces.reports.page import SIMULATED
-from neurosieve.interfaces.tables import write_table
+from neurosieve.interfaces.tables import squash, write_table
 from neurosieve.methods.errors import InputError, counted
 from neurosieve.methods.validation.trained import TrainedModel
 from neurosieve.pipelines.console import say
@@ -37,6 +38,7 @@ def predict(arguments: Namespace) -> int:
             inputs.features = [features for features, _ in joined]
             inputs.exclusions += [one for _, unmatched in joined for one in unmatched]
         _claim_covariates(model, inputs)
+        _spell_as_trained(model, inputs)
         scores = model.predict(inputs.features)
         unscored = scores["score"].isna()
         exclusions = inputs.exclusions + exclusions_of(scores[unscored], "has no features")
@@ -60,6 +62,17 @@ def predict(arguments: Namespace) -> int:
     scored = counted(sidecar["n"], "person", "people")
     say(f"Scored {scored} on {model.target}: {arguments.out / 'predictions.tsv'}")
     return int(bool(exclusions))
+
+
+def _spell_as_trained(model: TrainedModel, inputs: Inputs) -> None:
+    """A column that the model lacks by its own name is found in another spelling."""
+    for index, (schema, features) in enumerate(zip(model.schemas, inputs.features, strict=False)):
+        known = set(schema.names)
+        lacking = known - set(features.names)
+        spellings = Counter(map(squash, known))
+        absent = {squash(name): name for name in lacking if spellings[squash(name)] == 1}
+        names = (n if n in known else absent.pop(squash(n), n) for n in features.names)
+        inputs.features[index] = replace(features, names=tuple(names))
 
 
 def _claim_covariates(model: TrainedModel, inputs: Inputs) -> None:

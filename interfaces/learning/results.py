@@ -179,6 +179,7 @@ def _cohort_table(cohort: Cohort, settings: LearningSettings) -> pd.DataFrame:
     rows, target = cohort.rows[first], cohort.target
     columns = [*cohort.confounds, *cohort.covariates, *settings.baseline_columns]
     if "education" in rows and rows["education"].notna().any() and target.column != "education":
+        rows = rows.replace({"education": [np.inf, -np.inf]}, np.nan)
         columns.append("education")
     if cohort.sample.site_count > 1:
         rows = rows.assign(site=rows["site"].astype("category"))

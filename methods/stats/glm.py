@@ -183,9 +183,11 @@ class FoldGLM:
             )
         if not len(self._incomplete):
             return Fit(statistic, design.dof, design.effect_dof)
-        direct = fit_glm(self._values[np.ix_(train, self._incomplete)], design)
         dof = np.full(len(statistic), design.dof)
-        statistic[self._incomplete], dof[self._incomplete] = direct.statistic, direct.dof
+        width = column_chunks(self._values)[0].stop
+        for columns in np.split(self._incomplete, range(width, len(self._incomplete), width)):
+            direct = fit_glm(self._values[np.ix_(train, columns)], design)
+            statistic[columns], dof[columns] = direct.statistic, direct.dof
         return Fit(statistic, dof, design.effect_dof)
 
 

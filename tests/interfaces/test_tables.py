@@ -170,6 +170,15 @@ def test_our_own_tables_read_back_with_gaps_of_every_type(tmp_path):
     assert back["x"].isna().all()
 
 
+def test_confounds_are_known_in_any_case_and_with_their_units(tmp_path):
+    rows = (f"s{n},0{20 + n}Y,0.{n} mm,{60 + n} kg" for n in range(1, 8))
+    (path := tmp_path / "people.csv").write_text("\n".join(["id,Age,Mean_FD,weight", *rows]))
+    table = read_participants(path)
+    assert table.loc[0, ["age", "mean_fd"]].tolist() == [21, 0.1]
+    with pytest.raises(InputError, match="with a unit, such as '61 kg'"):
+        find_column(table, "weight")
+
+
 def test_rows_join_by_id_as_text(tmp_path):
     table = read_participants(saved(tmp_path, "id,age\n02,22\n1,99\nSUB-03,33\n"))
     rows = pd.DataFrame({"participant_id": ["sub-03", "sub-01", "sub-02", "sub-02"]})

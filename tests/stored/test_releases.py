@@ -47,6 +47,14 @@ def test_every_model_gives_the_scores_that_it_gave(stored):
         np.testing.assert_allclose(found, scores, rtol=1e-5, atol=1e-6, err_msg=name)
 
 
+def test_a_models_columns_are_found_in_another_spelling(stored, tmp_path):
+    table = pd.read_table(stored / "table.tsv").rename(columns=str.upper)
+    table.to_csv(path := tmp_path / "new.csv", index=False)
+    assert main(["predict", str(stored / "models/svm.npz"), str(path), "--out", str(tmp_path)]) == 0
+    found, stored_scores = pd.read_table(tmp_path / "predictions.tsv"), stored / "scores.tsv"
+    np.testing.assert_allclose(found["score"], pd.read_table(stored_scores)["svm"], rtol=1e-5)
+
+
 def test_a_model_refuses_features_of_a_later_revision(stored):
     table = load_features(stored / "table.tsv")
     revised = replace(table, provenance=table.provenance | {"Revision": "2"})
