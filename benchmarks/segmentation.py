@@ -38,7 +38,9 @@ def segment_and_warp(scan: Path) -> None:
     """From a file to smoothed, modulated maps on disk."""
     with TemporaryDirectory() as folder:
         files = Segment(t1w=scan, settings=SegmentationSettings()).run(cwd=folder).outputs
-        warp = NormaliseTissues(gm=files.gm, wm=files.wm, mni_to_native=files.mni_to_native, fwhm=8)
+        warp = NormaliseTissues(
+            t1w=scan, gm=files.gm, wm=files.wm, mni_to_native=files.mni_to_native, fwhm=8
+        )
         warp.run(cwd=folder)
 
 
