@@ -63,7 +63,8 @@ def every_command(work: Path) -> Rows:
     study = (out / "sourcedata/simulated", out, "--study", "vbm-svm-rfe")
     neurosieve("run", *study)
     yield timed("`run`, its VBM study again: all up to date", "run", *study)
-    yield timed("`submit --dry-run`, the same", "submit", *study, "--dry-run")
+    # With a plugin, it asks no Slurm controller for its limits.
+    yield timed("`submit --dry-run`, the same", "submit", *study, "--dry-run", "--plugin", "Linear")
     model, table = out / "group/vbm-svm-rfe", out / "group/features/vbm.tsv"
     labels = ("--participants", study[0] / "participants.tsv")
     yield timed("`predict`, its table", "predict", model, table, *labels, "--out", fresh(work))
