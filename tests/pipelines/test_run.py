@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from urllib.parse import unquote
 
 import numpy as np
@@ -137,10 +138,14 @@ def test_a_saved_model_scores_raw_scans(local, cohort, command, tmp_path):
     assert predictions["predicted"].tolist() == ["control", "schizophrenia"]
 
 
-def test_ctrl_c_ends_the_workers_and_a_rerun_resumes(local, cohort, command, wait_until, tmp_path):
+def test_ctrl_c_ends_the_workers_and_a_rerun_resumes(cohort, command, wait_until, tmp_path):
     options = ("--participant-label", "01", "--study", "vbm-svm-rfe", "--set", "vbm.template=mni")
     words = [sys.executable, "-m", "neurosieve.pipelines", "run", cohort, tmp_path, *options]
-    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as run:
+    # Tests started in the background pass on an ignored SIGINT, which a terminal would not.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, preexec_fn=listen
+    ) as run:
         wait_until((tmp_path / ".neurosieve/manifests/vbm-warp/sub-01.json").exists)
         workers = psutil.Process(run.pid).children()
         run.send_signal(signal.SIGINT)
