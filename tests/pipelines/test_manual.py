@@ -100,7 +100,7 @@ def provide(words, need):
     if "spm.folder" in line:
         spm = need("real_spm")
         options += ["--set", f"spm.folder={spm.folder}", f"spm.runtime={spm.runtime}"]
-        options += ["--participant-label", "01", "02", "--", "participant"]
+        options += ["--participant-label", "01", "02", "--nprocs", "2", "participant"]
     return options
 
 
