@@ -10,8 +10,7 @@ from scipy.io import savemat
 
 from benchmarks.data import real_data
 from benchmarks.pages import Row, Rows, rounded
-from benchmarks.timing import fresh, neurosieve
-from neurosieve.interfaces.files import read_json
+from benchmarks.timing import fresh, job_seconds, neurosieve
 from neurosieve.interfaces.storage import save_features
 from neurosieve.methods.features import FeatureSet, VoxelLayout
 from neurosieve.methods.images import voxels
@@ -111,8 +110,7 @@ def large_cohort(work: Path) -> Rows:
     study = ("run", bids, out, "--study", "rest-rfe-rf", "--nprocs", 1, "--set", *settings)
     yield timed("`run`, the resting study from 116 time series a person", *study)
     yield timed("The same again: all up to date", *study)
-    jobs = [read_json(path) for path in out.glob(".neurosieve/manifests/*/sub-*.json")]
-    seconds = rounded(np.mean([job["cpu_seconds"] for job in jobs]))
+    seconds = rounded(np.mean(job_seconds(out, label="sub-*")))
     yield {"One person's job in that run, Nipype included": f"{seconds} CPU seconds"}
 
 

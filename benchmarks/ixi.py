@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 from benchmarks.data import dlmuse_labels, real_data
 from benchmarks.overlap import dice
 from benchmarks.pages import Rows, result, rounded, span
-from benchmarks.timing import neurosieve
+from benchmarks.timing import job_seconds, neurosieve
 from neurosieve.interfaces.files import read_json
 from neurosieve.interfaces.participants import join_participants, read_participants
 from neurosieve.interfaces.storage import load_features
@@ -61,8 +61,7 @@ def cohort(work: Path) -> Rows:
         )
     )
     quality.columns = quality.columns.str.rpartition(": ").get_level_values(2)
-    jobs = out.glob(".neurosieve/manifests/*/*.json")
-    minutes = sum(read_json(path)["cpu_seconds"] for path in jobs) / 60
+    minutes = sum(job_seconds(out)) / 60
     fraction = volumes["gm_ml"] / volumes[["gm_ml", "wm_ml", "csf_ml"]].sum(axis=1)
     overlaps = [_brain_dice(out, person) for person in quality.index]
     own = _megabytes(out, "sub-*/**/*") + _megabytes(out, "sub-*.html")

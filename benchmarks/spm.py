@@ -10,8 +10,7 @@ from benchmarks.data import folder_named_by, real_data
 from benchmarks.overlap import dice
 from benchmarks.pages import Rows, against, result, rounded
 from benchmarks.spm_overlap import overlaps
-from benchmarks.timing import fresh, neurosieve
-from neurosieve.interfaces.files import read_json
+from benchmarks.timing import fresh, job_seconds, neurosieve
 from neurosieve.methods.images import load, voxels
 
 HEADS = ("IXI014", "IXI034", "IXI048")
@@ -50,8 +49,7 @@ def vbm(work: Path) -> Rows:
     options, out = ["--study", "vbm-svm-rfe", "--participant-label", *HEADS], fresh(work)
     yield from _both_engines("vbm", "ixi-t1-2mm", options, work, out)
     for stage in ("segment-spm", "vbm-template-spm", "vbm-warp-spm"):
-        jobs = (out / ".neurosieve/manifests" / stage).glob("*.json")
-        seconds = np.median([read_json(path)["cpu_seconds"] for path in jobs])
+        seconds = np.median(job_seconds(out, stage))
         yield result(f"Seconds a job of `{stage}`", rounded(seconds))
     for head in HEADS:
         ours, theirs = (

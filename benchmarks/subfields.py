@@ -9,8 +9,7 @@ import pandas as pd
 from benchmarks.data import dlmuse_labels, real_data
 from benchmarks.overlap import dice
 from benchmarks.pages import Rows, result, rounded, span
-from benchmarks.timing import fresh, neurosieve
-from neurosieve.interfaces.files import read_json
+from benchmarks.timing import fresh, job_seconds, neurosieve
 from neurosieve.interfaces.storage import read_session_features
 from neurosieve.methods.anat.segmentation import segment
 from neurosieve.methods.images import load, voxel_ml, voxels
@@ -74,8 +73,7 @@ def against_dlmuse(work: Path) -> Rows:
     yield result("Heads excluded", f"{quality['problem'].notna().sum()} of {len(people)}")
     yield result("Registration scores", span(quality["subfields: registration_score"]))
     for stage in ("segment", "subfields"):
-        manifests = (out / ".neurosieve/manifests" / stage).glob("*.json")
-        seconds = np.median([read_json(path)["cpu_seconds"] for path in manifests])
+        seconds = np.median(job_seconds(out, stage))
         yield result(f"Median seconds of the stage `{stage}`", rounded(seconds))
 
 

@@ -11,6 +11,8 @@ from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
 from tempfile import mkdtemp
 from typing import Any, NamedTuple, TypeVar
 
+from neurosieve.interfaces.files import read_json
+
 Result = TypeVar("Result")
 NEUROSIEVE = (sys.executable, "-m", "neurosieve.pipelines")
 
@@ -51,6 +53,12 @@ def _launch(command: list[str], status: int) -> Cost:
     if done.returncode != status:
         raise RuntimeError(f"{command} ended with {done.returncode}:\n{done.stdout}{done.stderr}")
     return Cost(time.monotonic() - started, cpu, getrusage(RUSAGE_CHILDREN).ru_maxrss / 2**20)
+
+
+def job_seconds(out: Path, stage: str = "*", label: str = "*") -> list[float]:
+    """The CPU seconds of a run's jobs; `stage` and `label` may be patterns."""
+    manifests = out.glob(f".neurosieve/manifests/{stage}/{label}.json")
+    return [read_json(path)["cpu_seconds"] for path in manifests]
 
 
 def fresh(work: Path) -> Path:

@@ -75,15 +75,15 @@ def _still_true(manifest: Manifest, output_dir: Path) -> bool:
     Stamps hold the paths of that run. A folder may have moved since, or be mounted elsewhere, so an
     input that is no longer there proves nothing.
     """
+    if manifest.status != "done":
+        return True
     prints = Fingerprints(manifest.stamps)
     digests = {output_dir / name: digest for name, digest in manifest.files.items()}
     written = tuple(f"/{name}" for name in manifest.files)
     for path, stamp in manifest.stamps.items():
         if not path.endswith(written) and Path(path).exists():
             digests[Path(path)] = stamp[3]
-    return manifest.status != "done" or all(
-        prints.file(path) == digest for path, digest in digests.items()
-    )
+    return all(prints.file(path) == digest for path, digest in digests.items())
 
 
 def _write_volumes(records: Records, output_dir: Path) -> None:

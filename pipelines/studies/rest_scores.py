@@ -103,7 +103,7 @@ def _tables(dataset: Dataset, settings: ResponseSettings) -> Iterator[pd.DataFra
         return any(stem in start for stem in _stems(settings))
 
     if dataset.participants is not None:
-        yield read_participants(dataset.participants)
+        yield dataset.people
     for path in filter(has_scores, sorted(dataset.root.glob("phenotype/*.tsv"))):
         yield read_participants(path)
     for path in filter(has_scores, sorted(dataset.root.glob("sub-*/sub-*_sessions.tsv"))):
