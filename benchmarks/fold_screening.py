@@ -11,7 +11,8 @@ from neurosieve.methods.features import VoxelLayout
 from neurosieve.methods.images import Array, voxels
 from neurosieve.methods.resources import spm_image
 from neurosieve.methods.stats.design import make_design
-from neurosieve.methods.stats.glm import Fit, FoldGLM, fit_glm
+from neurosieve.methods.stats.fold_glm import FoldGLM
+from neurosieve.methods.stats.glm import Fit, fit_glm
 from neurosieve.methods.stats.screening import ClusterScreen
 
 SUBJECTS = 80

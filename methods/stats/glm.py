@@ -9,17 +9,12 @@ import numpy as np
 from scipy import special
 
 from neurosieve.methods.images import Array
-from neurosieve.methods.stats.design import (
-    Covariates,
-    Design,
-    encode_covariates,
-    encode_target,
-    make_design,
-)
+from neurosieve.methods.stats.design import Design
 
 ROUNDING = 1e-11
 """A share of a column's sum of squares that is too small to tell from zero."""
 
+_LEAST_P = 1e-100
 _CHUNK_CELLS = 2**17
 _MIN_CHUNK_COLUMNS = 1024
 _PATTERNS_KEPT = 1024
@@ -32,6 +27,10 @@ class Fit:
     dof: Array | int
     """Residual degrees of freedom: per column, if some columns have missing values."""
     effect_dof: int = 1
+
+    @classmethod
+    def of(cls, statistic: Array, dof: Array, design: Design) -> "Fit":
+        return cls(statistic, design.dof if (dof == design.dof).all() else dof, design.effect_dof)
 
     @cached_property
     def p(self) -> Array:
@@ -47,16 +46,25 @@ class Fit:
         """The heights that would give the same p-values at these degrees of freedom."""
         height = self.height
         if len(others := np.flatnonzero(np.broadcast_to(self.dof != dof, height.shape))):
-            own = np.broadcast_to(self.dof, height.shape)[others]
-            p = Fit(self.statistic[others], own, self.effect_dof).p.clip(1e-100, 1 - 1e-12)
+            p = self._part(others).p.clip(_LEAST_P, 1 - 1e-12)
             height = height.copy()
             height[others] = np.sign(height[others]) * critical_height(p, self.effect_dof, dof)
         return height
 
-    @cached_property
-    def strength(self) -> Array:
-        """Orders the columns as their p-values do, the most significant highest."""
-        return np.abs(self.height if isinstance(self.dof, int) else self.height_at(self.dof.max()))
+    def strongest(self, count: int) -> Array:
+        """The columns with the smallest p-values, in their own order."""
+        highest = _highest(np.abs(self.height), count)
+        if isinstance(self.dof, int):
+            return highest
+        # P-values are slow, so only the columns that could displace one of these get one.
+        rivals = self.passes(max(self._part(highest).p.max(), _LEAST_P))
+        rivals[highest] = True
+        columns = np.flatnonzero(rivals)
+        return columns[_highest(np.abs(self._part(columns).height_at(self.dof.max())), count)]
+
+    def _part(self, columns: Array) -> "Fit":
+        dof = np.broadcast_to(self.dof, self.statistic.shape)
+        return Fit(self.statistic[columns], dof[columns], self.effect_dof)
 
     @property
     def partial_r(self) -> Array:
@@ -96,12 +104,12 @@ def fit_glm(values: Array, design: Design, *, untestable: float = 0.0) -> Fit:
     dof = np.full(values.shape[1], design.dof)
     for columns, _, centred, model in complete_blocks(values, design):
         if model.estimable and model.effect_dof == design.effect_dof:
-            total = _sum_of_squares(centred)
-            statistic[columns] = _statistic(
-                model.basis.T @ centred, total, total, model, untestable
+            total = sum_of_squares(centred)
+            statistic[columns] = statistic_of(
+                model.basis.T @ centred, total, total, model.effect_dof, model.dof, untestable
             )
             dof[columns] = model.dof
-    return Fit(statistic, design.dof if (dof == design.dof).all() else dof, design.effect_dof)
+    return Fit.of(statistic, dof, design)
 
 
 def complete_blocks(values: Array, design: Design) -> Iterator[tuple[Array, Array, Array, Design]]:
@@ -111,7 +119,7 @@ def complete_blocks(values: Array, design: Design) -> Iterator[tuple[Array, Arra
     """
     every_row = np.arange(len(values))
     model_of = lru_cache(_PATTERNS_KEPT)(lambda key: design.on_rows(np.frombuffer(key, bool)))
-    for chunk in column_chunks(values):
+    for chunk in column_chunks(*values.shape):
         block = np.array(values[:, chunk], dtype=float)
         columns = np.arange(chunk.start, chunk.stop)
         means = block.mean(axis=0)
@@ -119,11 +127,8 @@ def complete_blocks(values: Array, design: Design) -> Iterator[tuple[Array, Arra
             block -= means
             yield columns, every_row, block, design
             continue
-        finite = np.isfinite(block)
-        packed = np.ascontiguousarray(np.packbits(finite, axis=0).T)
-        patterns = packed.view(f"V{packed.shape[1]}").ravel()
-        _, examples, pattern_of = np.unique(patterns, return_index=True, return_inverse=True)
-        for index, present in enumerate(finite.T[examples]):
+        patterns, pattern_of = distinct_columns(np.isfinite(block))
+        for index, present in enumerate(patterns):
             if present.any():
                 alike = pattern_of == index
                 part = block[:, alike][present]
@@ -131,84 +136,51 @@ def complete_blocks(values: Array, design: Design) -> Iterator[tuple[Array, Arra
                 yield columns[alike], every_row[present], part, model_of(present.tobytes())
 
 
-def column_chunks(values: Array) -> list[slice]:
+def distinct_columns(flags: Array) -> tuple[Array, Array]:
+    """The distinct columns of a boolean matrix, as rows, and which of them each column is."""
+    packed = np.ascontiguousarray(np.packbits(flags, axis=0).T)
+    keys = packed.view(f"V{packed.shape[1]}").ravel()
+    _, examples, which = np.unique(keys, return_index=True, return_inverse=True)
+    return flags.T[examples], which
+
+
+def column_chunks(n_rows: int, n_columns: int) -> list[slice]:
     """Ranges of columns that fit in the processor's cache."""
-    n_rows, n_columns = values.shape
     width = max(_MIN_CHUNK_COLUMNS, _CHUNK_CELLS // max(n_rows, 1))
     return [slice(start, min(start + width, n_columns)) for start in range(0, n_columns, width)]
 
 
-class FoldGLM:
-    """`fit_glm` for many training sets, at the cost of reading only the rows left out.
-
-    The cross-products of all rows are taken once, and a fold subtracts those of its left-out rows.
-    Its design is built from the training rows alone, so nothing of the others remains in the fit.
-    """
-
-    def __init__(self, values: Array, target: Any, covariates: Covariates = None) -> None:
-        self._values = values
-        self._target = encode_target(target)
-        self._covariates = encode_covariates(covariates, len(values))
-        missing = np.isnan(self._covariates)
-        # With the indicators, this spans a fold's design whatever mean fills its gaps.
-        spanning = np.hstack([np.nan_to_num(self._covariates), missing])
-        self._span = make_design(self._target, spanning, strict=False).basis
-        self._means = np.empty(values.shape[1])
-        self._total = np.empty(values.shape[1])
-        self._cross = np.empty((self._span.shape[1], values.shape[1]))
-        for chunk in column_chunks(values):
-            block = np.array(self._values[:, chunk], dtype=float)
-            self._means[chunk] = block.mean(axis=0)
-            block -= self._means[chunk]
-            self._total[chunk] = _sum_of_squares(block)
-            self._cross[:, chunk] = self._span.T @ block
-        self._incomplete = np.flatnonzero(~np.isfinite(self._means))
-
-    def fit(self, train: Array) -> Fit:
-        """The fit to these rows, none of them repeated."""
-        design = make_design(self._target[train], self._covariates[train], strict=False)
-        statistic = np.zeros(len(self._total))
-        if not design.estimable:
-            return Fit(statistic, 1)
-        left_out = np.delete(np.arange(len(self._values)), train)
-        to_basis = np.linalg.lstsq(self._span[train], design.basis, rcond=1e-9)[0].T
-        removed = to_basis @ self._span[left_out].T
-        for chunk in column_chunks(self._cross):
-            block = self._values[left_out, chunk] - self._means[chunk]
-            # `dot`, because `@` has no quick path for a single left-out row.
-            coefficients = to_basis @ self._cross[:, chunk] - np.dot(removed, block)
-            total = self._total[chunk]
-            statistic[chunk] = _statistic(
-                coefficients, total - _sum_of_squares(block), total, design
-            )
-        if not len(self._incomplete):
-            return Fit(statistic, design.dof, design.effect_dof)
-        dof = np.full(len(statistic), design.dof)
-        width = column_chunks(self._values)[0].stop
-        for columns in np.split(self._incomplete, range(width, len(self._incomplete), width)):
-            direct = fit_glm(self._values[np.ix_(train, columns)], design)
-            statistic[columns], dof[columns] = direct.statistic, direct.dof
-        return Fit(statistic, dof, design.effect_dof)
-
-
-def _sum_of_squares(block: Array) -> Array:
+def sum_of_squares(block: Array) -> Array:
     return np.einsum("ij,ij->j", block, block)
 
 
-def _statistic(
-    coefficients: Array, total: Array, magnitude: Array, design: Design, untestable: float = 0.0
+def statistic_of(
+    coefficients: Array,
+    total: Array,
+    magnitude: Array,
+    effect_dof: int,
+    dof: Array | int,
+    untestable: float = 0.0,
 ) -> Array:
-    """t or F from the coefficients on the design's basis and the total sum of squares."""
-    effect = coefficients[-design.effect_dof :]
-    reduced = total - _sum_of_squares(coefficients[: -design.effect_dof])
-    explained = _sum_of_squares(effect)
+    """t or F from the coefficients on a design's basis and the total sum of squares."""
+    effect = coefficients[-effect_dof:]
+    reduced = total - sum_of_squares(coefficients[:-effect_dof])
+    explained = sum_of_squares(effect)
     rounding = ROUNDING * magnitude
-    variance = np.maximum(reduced - explained, rounding) / design.dof
+    variance = np.maximum(reduced - explained, rounding) / dof
     flat = reduced <= rounding
     variance[flat] = 1.0
-    if design.effect_dof == 1:
+    if effect_dof == 1:
         statistic = effect[0] / np.sqrt(variance)
     else:
-        statistic = explained / design.effect_dof / variance
+        statistic = explained / effect_dof / variance
     statistic[flat] = untestable
     return statistic
+
+
+def _highest(values: Array, count: int) -> Array:
+    # In single precision and with ties going to the first, so that rounding decides nothing.
+    values = values.astype(np.float32)
+    least = np.partition(values, -count)[-count]
+    above, level = np.flatnonzero(values > least), np.flatnonzero(values == least)
+    return np.sort(np.append(above, level[: count - len(above)]))

@@ -72,9 +72,8 @@ class ClusterScreen:
         large = ranked[np.bincount(cluster)[ranked] >= self._min_voxels]
         if len(large):
             return Clusters.gather(columns, cluster, large)
-        strength = fit.strength
-        count = min(max(self._fallback, round(_FALLBACK_SHARE * len(strength))), len(strength))
-        columns = np.sort(np.argpartition(strength, -count)[-count:])
+        width = len(fit.statistic)
+        columns = fit.strongest(min(max(self._fallback, round(_FALLBACK_SHARE * width)), width))
         cluster, ranked = self._rank(fit, columns)
         return Clusters.gather(columns, cluster, ranked[: self._fallback], fell_back=True)
 

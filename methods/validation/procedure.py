@@ -8,7 +8,7 @@ import numpy as np
 
 from neurosieve.methods.images import Array
 from neurosieve.methods.learning.core.base import Learner
-from neurosieve.methods.stats.glm import FoldGLM
+from neurosieve.methods.stats.fold_glm import FoldGLM
 from neurosieve.methods.validation.adjustment import Adjustment, fit_adjustment
 from neurosieve.methods.validation.models import build_estimator
 from neurosieve.methods.validation.sample import Sample

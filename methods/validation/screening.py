@@ -76,13 +76,13 @@ class Screen:
             capped = len(found.starts) > self.keep
             return Selection(found.columns[: ends[-1]], ends[:-1], found.fell_back, capped)
         if self.method == "best":
-            return Selection(_strongest(fit, self.keep))
+            return Selection(fit.strongest(self.keep))
         passing = fit.passes(threshold) if self.method == "p" else fdr(fit.p) < threshold
         if not passing.any():
             count = min(self._settings.screening_fallback, self.keep)
-            return Selection(_strongest(fit, count), fell_back=True)
+            return Selection(fit.strongest(count), fell_back=True)
         if np.count_nonzero(passing) > self.keep:
-            return Selection(_strongest(fit, self.keep), capped=True)
+            return Selection(fit.strongest(self.keep), capped=True)
         return Selection(np.flatnonzero(passing))
 
     @cached_property
@@ -96,11 +96,3 @@ class Screen:
             min_mm3=self._settings.cluster_mm3,
             fallback=self._settings.screening_fallback,
         )
-
-
-def _strongest(fit: Fit, count: int) -> Array:
-    # In single precision and with ties going to the first, so that rounding decides nothing.
-    strength = fit.strength.astype(np.float32)
-    weakest = np.partition(strength, -count)[-count]
-    above, level = np.flatnonzero(strength > weakest), np.flatnonzero(strength == weakest)
-    return np.sort(np.append(above, level[: count - len(above)]))

@@ -6,7 +6,8 @@ from scipy import stats
 
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.stats.design import make_design
-from neurosieve.methods.stats.glm import FoldGLM, fdr, fit_glm
+from neurosieve.methods.stats.fold_glm import FoldGLM
+from neurosieve.methods.stats.glm import Fit, fdr, fit_glm
 
 
 @pytest.fixture
@@ -26,7 +27,8 @@ def test_t_matches_statsmodels_with_text_covariates_and_missing_cells(people, va
         assert fit.p[column] == pytest.approx(reference.pvalues["patient"], rel=1e-5)
         assert fit.dof[column] == reference.df_resid
     assert np.array_equal(fit.passes(0.05), fit.p < 0.05)
-    assert np.array_equal(np.argsort(-fit.strength), np.argsort(fit.p))
+    for count in range(1, 7):
+        assert np.array_equal(fit.strongest(count), np.sort(np.argsort(fit.p)[:count]))
 
 
 def test_three_groups_give_statsmodels_f(people, values):
@@ -109,6 +111,31 @@ def test_a_downdated_fit_equals_a_fit_to_the_training_rows_alone(people, values,
         direct, downdated = fit_glm(values[train], design), model.fit(train)
         assert downdated.statistic == pytest.approx(direct.statistic, rel=1e-6, abs=1e-8)
         assert downdated.p == pytest.approx(direct.p, rel=1e-5)
+
+
+@pytest.mark.parametrize("target", ["patient", "age", "scanner"])
+@pytest.mark.parametrize("seed", range(3))
+def test_downdating_holds_for_any_pattern_of_gaps(people, target, seed):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(40, 300)) + rng.choice([0, 1e4], 300)
+    values[:, ::10] = 7.3
+    values[rng.random(values.shape) < np.linspace(0, 1, 300) ** 2] = np.nan
+    values[people.sex == "F", 1] = values[people.patient == 1, 2] = values[0, 3] = np.inf
+    covariates = people.drop(columns=target)
+    model = FoldGLM(values, people[target], covariates)
+    for train in (np.arange(1, 40), rng.permutation(40)[:30]):
+        design = make_design(people[target].iloc[train], covariates.iloc[train])
+        direct, downdated = fit_glm(values[train], design), model.fit(train)
+        assert downdated.statistic == pytest.approx(direct.statistic, rel=1e-6, abs=1e-8)
+        assert np.array_equal(downdated.dof, direct.dof)
+
+
+@pytest.mark.parametrize("effect_dof", [1, 4])
+def test_the_strongest_columns_have_the_smallest_p_whatever_their_dof(effect_dof):
+    rng = np.random.default_rng(effect_dof)
+    fit = Fit(rng.exponential(size=500), rng.integers(1, 60, 500), effect_dof)
+    for count in (1, 20, 400, 500):
+        assert np.array_equal(fit.strongest(count), np.sort(np.argsort(fit.p)[:count]))
 
 
 def test_a_fold_whose_labels_equal_a_covariate_finds_nothing(people, values):
