@@ -7,14 +7,13 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
+import chardet
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from neurosieve.interfaces.files import replacing
 from neurosieve.interfaces.numbers import MISSING, decimal_marks, is_number, parse_numbers
@@ -28,6 +27,11 @@ ID_NAMES = (
 SESSION_NAMES = ("sessionid", "session", "ses", "visit")
 _OTHER_ID = re.compile(r"(?i:[\W_]id|^unnamed: 0|^subj(ect)?[\W_]*(no|number|code))$|[a-z]I[Dd]$")
 _DAMAGED_WORKBOOK = (KeyError, ValueError, OSError, SyntaxError, zipfile.BadZipFile, zlib.error)
+# A table holds too few words to tell all code pages apart, so only Windows' commonest compete.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "gb18030", "cp932", "cp949"),
+)
 _DELIMITERS = "\t;|, "
 _SAMPLE_ROWS = 40
 _FORMULA = re.compile(r"\s*[=+\-@].", re.DOTALL)
@@ -73,13 +77,10 @@ def _sheet_rows(path: Path) -> Rows:
 
 def read_text(path: Path) -> str:
     content = path.read_bytes()
-    # The guesser takes UTF-8 that mixes scripts for Cyrillic. NULs may mean UTF-16.
-    if b"\0" not in content:
-        with suppress(UnicodeDecodeError):
-            return content.decode("utf-8-sig")
-    if (decoded := from_bytes(content).best()) is None:
+    found = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1)
+    if found["encoding"] is None:
         raise InputError(f"{path.name} is not a text file")
-    return str(decoded).lstrip("\ufeff")
+    return content.decode(found["encoding"], errors="replace")
 
 
 def _text_rows(path: Path) -> Rows:

@@ -91,6 +91,21 @@ def test_utf8_is_never_taken_for_another_encoding(tmp_path, site):
     assert table["site"].tolist() == sites
 
 
+@pytest.mark.parametrize(
+    ("encoding", "sites"),
+    [
+        ("cp1252", ["Köln", "Boston"]),
+        ("cp1252", ["São Paulo", "København"]),
+        ("cp1251", ["Москва", "Томск"]),
+        ("gbk", ["北京大学第六医院", "上海市精神卫生中心"]),
+    ],
+)
+def test_windows_code_pages_keep_their_letters(tmp_path, encoding, sites):
+    rows = "".join(f"sub-{i:03},HC,{name}\r\n" for i, name in enumerate(sites * 6))
+    content = f"participant_id,diagnosis,site\r\n{rows}".encode(encoding)
+    assert read_participants(saved(tmp_path, content))["site"].tolist() == sites * 6
+
+
 def test_a_damaged_workbook_is_refused(tmp_path):
     read_participants(saved(tmp_path, CLEAN)).to_excel(tmp_path / "a.xlsx")
     with (
