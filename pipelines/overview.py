@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock
 
-from neurosieve.interfaces.files import write_text
+from neurosieve.interfaces.files import read_json, write_json, write_text
 from neurosieve.interfaces.reports.quality import Step, cohort_page, ranked_quality, subject_page
 from neurosieve.interfaces.tables import write_table
 from neurosieve.pipelines.inputs.dataset import Session, index_dataset
@@ -26,9 +26,8 @@ Records = dict[Session, dict[str, Manifest]]
 
 def write_overview(plan: Plan, finished: Finished) -> None:
     output_dir, simulated = plan.output_dir, plan.dataset.simulated
-    titles = {stage.name: stage.title for stage in plan.stages}
     with FileLock(output_dir / STATE_FOLDER / "overview.lock"):
-        records = _records(plan, finished)
+        records, titles = _records(plan, finished), _titles(plan)
         steps = [
             Step(session.ids, stage, titles.get(stage, stage), manifest.outputs, manifest.reason)
             for session, manifests in records.items()
@@ -46,6 +45,16 @@ def write_overview(plan: Plan, finished: Finished) -> None:
             write_table(output_dir / "group" / "quality.tsv", quality)
             _update(output_dir / "group" / "quality.html", cohort_page(quality, simulated))
         _write_volumes(records, output_dir)
+
+
+def _titles(plan: Plan) -> dict[str, str]:
+    """Of every stage that has run in this folder, since the plan knows only its own."""
+    path = plan.output_dir / STATE_FOLDER / "titles.json"
+    earlier = read_json(path) if path.exists() else {}
+    titles = earlier | {stage.name: stage.title for stage in plan.stages}
+    if titles != earlier:
+        write_json(path, titles)
+    return titles
 
 
 def _update(path: Path, page: str) -> None:

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -10,6 +11,7 @@ from neurosieve.pipelines.overview import write_overview
 from neurosieve.pipelines.plan import Plan
 from neurosieve.pipelines.stages.fingerprint import Fingerprints
 from neurosieve.pipelines.stages.manifest import Manifest, write_manifest
+from neurosieve.pipelines.stages.stage import Stage
 
 
 @pytest.fixture
@@ -42,6 +44,14 @@ def test_earlier_runs_still_count_after_the_folders_have_moved(root):
 def test_an_earlier_job_whose_files_have_changed_does_not_count(root, changed):
     (root / changed).write_text("other")
     assert people_with_volumes(root) == ["sub-2"]
+
+
+def test_a_subjects_page_keeps_the_titles_of_an_earlier_runs_stages(root):
+    plan = Plan(index_dataset(root / "bids"), root / "out")
+    stage = Stage("segment", "Tissue classes", "", dict)
+    write_overview(replace(plan, studies={"vbm-svm-rfe": [stage]}), {})
+    write_overview(plan, {})
+    assert "Tissue classes" in (root / "out" / "sub-1.html").read_text()
 
 
 def test_the_test_session_comes_before_the_retest(tmp_path):
