@@ -22,7 +22,7 @@ from neurosieve.methods.validation.tangent import Tangent
 from neurosieve.methods.validation.trained import Schema, TrainedModel
 from neurosieve.methods.validation.trial import Arrays
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODEL_FILE = "model.npz"
 _PARTS = (Schema, VoxelLayout, Procedure, Branch, Preparation)
 _STEPS = (Tangent, Selection, Adjustment, ComBat)
@@ -39,8 +39,9 @@ def save_model(path: Path, model: TrainedModel) -> Path:
     return path
 
 
-def load_model(path: Path) -> TrainedModel:
+def load_model(path: Path | str) -> TrainedModel:
     """`path` is a model file, or the result folder that holds one."""
+    path = Path(path)
     path = path / MODEL_FILE if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"There is no model at {path}.")

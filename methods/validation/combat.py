@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurosieve.methods.images import Array
+from neurosieve.methods.validation.regression import column_means, fit_slopes
 
 _TINY = 1e-12
 
@@ -13,7 +14,7 @@ _TINY = 1e-12
 class ComBat:
     """Moves each site to the pooled mean and variance, and keeps the covariates' effects.
 
-    A site with fewer than two training rows is taken to be at the pooled values already.
+    A site with fewer than two training values of a feature is taken to be at the pooled ones.
     """
 
     mean: Array
@@ -31,31 +32,36 @@ class ComBat:
 
 def fit_combat(values: Array, covariates: Array, sites: Array, site_count: int) -> ComBat:
     """The target is not in the model, since nobody knows it when a new person is scored."""
-    present, counts = np.unique(sites, return_counts=True)
+    present = np.unique(sites)
     members = sites[:, None] == present
 
     def within_site(columns: Array) -> Array:
-        return columns - members @ ((members / counts).T @ columns)
+        return columns - members @ np.array([column_means(columns[own]) for own in members.T])
 
-    slopes = np.linalg.pinv(within_site(covariates), rcond=1e-10) @ values
+    slopes = fit_slopes(values, within_site(covariates), members, rcond=1e-10)
     adjusted = values - covariates @ slopes
-    mean = adjusted.mean(axis=0)
-    deviation = np.sqrt(np.mean(within_site(adjusted) ** 2, axis=0))
+    mean = column_means(adjusted)
+    deviation = np.sqrt(column_means(within_site(adjusted) ** 2))
     varies = deviation > _TINY * np.abs(mean)
     deviation[~varies] = 1.0
-    standard = ((adjusted - mean) / deviation)[:, varies]
+    standard = (adjusted - mean) / deviation
 
     shifts = np.zeros((site_count + 1, values.shape[1]))
     spreads = np.ones_like(shifts)
-    for site in present[counts > 1] if varies.any() else ():
-        shifts[site, varies], spreads[site, varies] = _site_effect(standard[sites == site])
+    for site in present:
+        own = standard[sites == site]
+        count = np.count_nonzero(~np.isnan(own), axis=0)
+        if (usable := varies & (count > 1)).any():
+            shifts[site, usable], spreads[site, usable] = _site_effect(
+                own[:, usable], count[usable]
+            )
     return ComBat(mean, slopes, deviation, shifts, spreads)
 
 
-def _site_effect(standard: Array) -> tuple[Array, Array]:
+def _site_effect(standard: Array, count: Array) -> tuple[Array, Array]:
     """One site's means and deviations, shrunk towards those of its other features."""
-    count = len(standard)
-    means, variances = standard.mean(axis=0), standard.var(axis=0, ddof=1)
+    means = column_means(standard)
+    variances = column_means((standard - means) ** 2) * count / (count - 1)
     shift, variance = means, variances
     if len(means) > 1 and min(means.var(), variances.var()) > _TINY:
         prior_mean, prior_variance = means.mean(), means.var(ddof=1)

@@ -104,6 +104,10 @@ MODELS: dict[ModelName, Model] = {
 }
 
 
+def is_forest(name: ModelName) -> bool:
+    return "rf" in (name, MODELS[name].selects_for)
+
+
 def describe_model(name: ModelName) -> str:
     model = MODELS[name]
     return model.description.format(model.selects_for and MODELS[model.selects_for].description)

@@ -7,7 +7,7 @@ import numpy as np
 
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.images import Array
-from neurosieve.methods.validation.adjustment import centred, column_means
+from neurosieve.methods.validation.regression import centred, column_means
 
 # Each matrix moves this far towards the reference, so that a short run's has a logarithm.
 SHRINKAGE = 0.1

@@ -101,3 +101,15 @@ def test_in_the_whole_loop_a_persons_label_never_changes_their_score(simulate, v
     after = validate(features, **options).scores[0]
     assert after[6] == before[6]
     assert np.mean(after != before) > 0.9
+
+
+@pytest.mark.parametrize("adjustment", [{"covariates": "age"}, {"harmonisation": "combat"}])
+@pytest.mark.parametrize("cells", ["missing", "tied"])
+def test_adjusting_does_not_write_the_confound_into_noise(simulate, validate, cells, adjustment):
+    features, rng = simulate(n=200, columns=30, effect=0), np.random.default_rng(1)
+    patient = features.rows["group"] == "patient"
+    features.rows["age"] = rng.normal(35 + 15 * patient, 8)
+    features.rows["site"] = np.where(rng.random(200) < 0.15 + 0.7 * patient, "a", "b")
+    features.values[rng.random((200, 30)) < 0.5] = np.nan if cells == "missing" else 0
+    options = {"model": "rf", "cv": "kfold", "folds": 5, "model_options": {"n_estimators": 50}}
+    assert validate(features, **options, **adjustment).summary["metrics"]["auc"] < 0.62

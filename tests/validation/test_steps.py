@@ -53,6 +53,28 @@ def test_covariates_are_regressed_out_with_the_training_slopes(simulate):
     np.testing.assert_allclose(step.apply(sample, 0, test), expected, atol=1e-9)
 
 
+def test_a_column_with_gaps_is_adjusted_by_its_known_rows(simulate):
+    features, everyone = simulate(extra=["age", "sex"]), np.arange(36)
+    features.values[:] += features.rows[["age"]].to_numpy()
+    features.values[np.random.default_rng(0).random((36, 12)) < 0.3] = np.nan
+    sample, step = prepared(features, everyone, covariates=("age", "sex"), scaling="none")
+    design = np.column_stack([features.rows["age"], features.rows["sex"] == "F"])
+    for given, found in zip(features.values.T, step.apply(sample, 0, everyone).T, strict=True):
+        known = ~np.isnan(given)
+        expected = LinearRegression().fit(design[known], given[known]).predict(design)
+        np.testing.assert_allclose(found, np.nan_to_num(given - expected), atol=1e-8)
+
+
+def test_a_forest_still_loses_the_age_effect_of_rounded_features(simulate):
+    features, everyone = simulate(n=200, effect=0, extra=["age"]), np.arange(200)
+    features.values[:] = np.rint(features.values + features.rows[["age"]].to_numpy() / 5)
+    sample, step = prepared(features, everyone, covariates="age", model="rf")
+    left = [
+        np.corrcoef(one, features.rows["age"])[0, 1] for one in step.apply(sample, 0, everyone).T
+    ]
+    assert np.abs(left).max() < 0.1
+
+
 def test_a_feature_that_is_constant_in_training_cannot_sway_a_score(simulate):
     features = simulate()
     features.values[:, 4] = 0.1
@@ -79,13 +101,15 @@ def test_screening_keeps_what_a_t_test_of_the_training_rows_keeps(simulate):
     assert set(capped.columns) == set(fallen.columns) == set(np.argsort(p)[:7])
 
 
-def test_combat_removes_site_effects_from_new_rows_and_keeps_age():
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_combat_removes_site_effects_from_new_rows_and_keeps_age(missing):
     rng = np.random.default_rng(0)
     sites = np.arange(400) % 2
     age = rng.normal(size=(400, 1)) + sites[:, None]
     noise = rng.normal(size=(400, 60)) * (1 + sites[:, None])
     values = 2 * age + noise + sites[:, None] * rng.normal(3, 1, 60)
-    combat = fit_combat(values[:200], age[:200], sites[:200], site_count=3)
+    training = np.where(rng.random((200, 60)) < missing, np.nan, values[:200])
+    combat = fit_combat(training, age[:200], sites[:200], site_count=3)
     rest = combat.apply(values[200:], age[200:], sites[200:]) - 2 * age[200:]
     assert np.abs(rest[::2].mean(axis=0) - rest[1::2].mean(axis=0)).mean() < 0.35
     assert rest[::2].std(axis=0).mean() == pytest.approx(rest[1::2].std(axis=0).mean(), rel=0.05)
