@@ -8,7 +8,12 @@ from numpy.typing import NDArray
 
 from neurosieve.methods.errors import InputError
 
-MISSING = frozenset({"", "n/a", "na", "n.a.", "nan", "null", "#n/a", "<na>", "-", "--", ".", "?"})
+_EXCEL_ERRORS = ("#n/a", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?")
+MISSING = frozenset(
+    {"", "n/a", "na", "n.a.", "nan", "null", "<na>", "-", "--", ".", "?", *_EXCEL_ERRORS}
+)
+_MISSING_CODES = (-99999, -9999, -999, -99, 99, 999, 9999, 99999)
+_FEWEST_TO_TELL_A_CODE = 10
 _TIDY = str.maketrans("\u2212\u2013", "--", "\u00a0\u202f\u2009'\u2019")
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _BY_DECIMAL_MARK = {
@@ -16,6 +21,7 @@ _BY_DECIMAL_MARK = {
     ",": re.compile(rf"[+-]?(?:[1-9]\d{{0,2}}(?:\.\d{{3}})+|\d+|(?=,\d))(?:,\d*)?{_EXPONENT}"),
 }
 _INFINITE = re.compile(r"[+-]?inf(?:inity)?", re.IGNORECASE)
+_HUNDREDS = re.compile(r"[1-9]\d\d")
 _SPACE_IN_THOUSANDS = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
 
 
@@ -46,6 +52,10 @@ def parse_numbers(
     cells: Sequence[str], column: str, table_marks: set[str]
 ) -> NDArray[np.float64] | None:
     """A column as numbers, or None if it holds text."""
+    unproven = not table_marks and "." in "".join(cells)
+    if unproven and any(map(_HUNDREDS.fullmatch, cells)) and not decimal_marks(cells):
+        # Beside 995, is 1.144 a thousand times smaller, or about the same?
+        table_marks = {".", ","}
     if "," not in table_marks and "_" not in "".join(cells):
         try:
             return np.array(["nan" if cell == "n/a" else cell for cell in cells], dtype=float)
@@ -69,3 +79,16 @@ def parse_numbers(
                 " Save the table with decimal points and no thousands separators."
             )
     return values
+
+
+def missing_codes(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """The cells that hold a code such as -999, where the rest of the column shows it to be one."""
+    coded = np.isin(values, _MISSING_CODES)
+    columns = np.flatnonzero(coded.any(axis=0))
+    cells = values[:, columns]
+    rest = np.where(coded[:, columns], np.nan, cells)
+    lowest, highest = np.fmin.reduce(rest), np.fmax.reduce(rest)
+    far = np.abs(cells) > 2 * np.maximum(-lowest, highest)
+    telling = (np.isfinite(rest).sum(axis=0) >= _FEWEST_TO_TELL_A_CODE) & (lowest < highest)
+    coded[:, columns] &= (far & telling) | ((cells <= -999) & (far | ~(lowest < 0)))
+    return coded

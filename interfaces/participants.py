@@ -10,8 +10,16 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from neurosieve.interfaces.numbers import decimal_marks, is_number, parse_numbers
-from neurosieve.interfaces.tables import ID_NAMES, SESSION_NAMES, is_identifier, read_table, squash
+from neurosieve.interfaces.numbers import decimal_marks, is_number, missing_codes, parse_numbers
+from neurosieve.interfaces.tables import (
+    FREESURFER_ID,
+    ID_NAMES,
+    SESSION_NAMES,
+    is_identifier,
+    read_table,
+    read_text,
+    squash,
+)
 from neurosieve.methods.errors import InputError, listed
 from neurosieve.methods.features import FeatureSet
 
@@ -56,11 +64,28 @@ def read_participants(path: Path | str) -> pd.DataFrame:
         raise InputError(f"{path.name} has a row with no participant ID: {values}.")
     if sums := [label for label in table["participant_id"] if squash(label) in _SUMMARY_ROWS]:
         raise InputError(f"{path.name} has a row for {listed(sums)}, which is nobody. Delete it.")
+    if "session_id" not in table:
+        table = table.assign(**pd.DataFrame(map(split_name, table["participant_id"])))
     repeated = _keys(table, by_session="session_id" in table).duplicated()
     if repeated.any():
         names = table["participant_id"][repeated].unique()
-        raise InputError(f"{path.name} lists {listed(names)} more than once.")
-    return _tidy_text(table)
+        raise InputError(
+            f"{path.name} lists {listed(names)} more than once. Visits need a session_id each."
+        )
+    table = _tidy_text(table)
+    numbers = table.select_dtypes("number")
+    coded = missing_codes(numbers.to_numpy(float))
+    for column in np.flatnonzero(coded.any(axis=0)):
+        table[numbers.columns[column]] = numbers.iloc[:, column].mask(coded[:, column])
+    return table
+
+
+def split_name(label: str) -> dict[str, str]:
+    """`sub-01_ses-2` is a session of `sub-01`; any other name is a participant."""
+    found = re.fullmatch(r"(.+)_(ses-[a-zA-Z0-9]+)", label)
+    if found is None or ".long." in label:
+        return {"participant_id": label}
+    return {"participant_id": found[1], "session_id": found[2]}
 
 
 def _id_column(table: pd.DataFrame, path: Path) -> str:
@@ -68,6 +93,8 @@ def _id_column(table: pd.DataFrame, path: Path) -> str:
     for name in ID_NAMES:
         if name in squashed:
             return str(squashed[name])
+    if FREESURFER_ID.fullmatch(table.columns[0]):
+        return str(table.columns[0])
     if "" in table and not _are_row_numbers(table[""]):
         return ""
     raise InputError(
@@ -168,6 +195,21 @@ def match_rows(rows: pd.DataFrame, table: pd.DataFrame) -> np.ndarray:
     return np.asarray(positions)
 
 
+def disagreements(first: pd.DataFrame, second: pd.DataFrame, name: str) -> list[str]:
+    """Whom two tables give different values of a column. Another coding is no difference."""
+    by_session = "session_id" in first and "session_id" in second
+    sides = (table.assign(_key=_keys(table, by_session)) for table in (first, second))
+    both = pd.merge(*(side[["_key", "participant_id", name]].dropna() for side in sides), on="_key")
+    ours, theirs = both[f"{name}_x"], both[f"{name}_y"]
+    if pd.api.types.is_numeric_dtype(ours) and pd.api.types.is_numeric_dtype(theirs):
+        differ = ~np.isclose(ours, theirs, rtol=0.01, atol=0.01 * np.nan_to_num(theirs.std()))
+    else:
+        left, right = (side.astype(str).str.casefold() for side in (ours, theirs))
+        differ = ((left != right) & (left.isin(right) | right.isin(left))).to_numpy()
+    cells = zip(both["participant_id_x"][differ], ours[differ], theirs[differ], strict=True)
+    return [f"{person} ({one} or {other})" for person, one, other in cells]
+
+
 def join_participants(
     features: FeatureSet, table: pd.DataFrame
 ) -> tuple[FeatureSet, list[Exclusion]]:
@@ -186,6 +228,19 @@ def without_features(table: pd.DataFrame, ids: Iterable[str]) -> list[Exclusion]
     present = set(map(id_key, ids))
     absent = table[~table["participant_id"].map(id_key).isin(present)]
     return exclusions_of(absent, "in the participants table, but has no features")
+
+
+def read_exclusion_list(path: Path, ids: Iterable[str]) -> dict[str, str]:
+    """The reason for each of these IDs that the file lists, one a line."""
+    people = {id_key(label): label for label in ids}
+    lines = re.findall(r'^[ \t"]*([^\s,;"#]+)["\t ,;]*(.*?)["\r ]*$', read_text(path), re.M)
+    reasons = {label: reason for label, reason in lines if squash(label) not in ID_NAMES}
+    if unknown := [label for label in reasons if id_key(label) not in people]:
+        raise InputError(f"{path.name} excludes {listed(unknown)}, who are not in the dataset.")
+    return {
+        people[id_key(label)]: "On the exclusion list" + (f": {reason}" if reason else ".")
+        for label, reason in reasons.items()
+    }
 
 
 def first_sessions(features: FeatureSet) -> FeatureSet:

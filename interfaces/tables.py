@@ -22,10 +22,15 @@ from neurosieve.methods.errors import InputError
 MAX_TABLE_BYTES = 1024**3
 ID_NAMES = (
     *("participantid", "participant", "subjectid", "subject", "subjid", "subid", "bidsid"),
-    *("id", "subj", "sub"),
+    *("id", "subj", "sub", "patientid", "recordid", "srcsubjectid"),
 )
 SESSION_NAMES = ("sessionid", "session", "ses", "visit")
-_OTHER_ID = re.compile(r"(?i:[\W_]id|^unnamed: 0|^subj(ect)?[\W_]*(no|number|code))$|[a-z]I[Dd]$")
+FREESURFER_ID = re.compile(r"Measure:\w+|[lr]h\.(aparc|BA)[\w.]*\.\w+")
+"""The first cell of a table from asegstats2table or aparcstats2table."""
+_OTHER_ID = re.compile(
+    r"(?i:[\W_]id|^unnamed: 0|^(subj(ect)?|patient)[\W_]*(no|number|code)|^(ursi|guid|rid|mrn))$"
+    rf"|[a-z]I[Dd]$|^({FREESURFER_ID.pattern})$"
+)
 _DAMAGED_WORKBOOK = (KeyError, ValueError, OSError, SyntaxError, zipfile.BadZipFile, zlib.error)
 # A table holds too few words to tell all code pages apart, so only Windows' commonest compete.
 _ENCODINGS = (
@@ -72,7 +77,7 @@ def _sheet_rows(path: Path) -> Rows:
         sheet = pd.read_excel(path, header=None, dtype=str, na_filter=False, engine="openpyxl")
     except _DAMAGED_WORKBOOK as error:
         raise InputError("it is not a whole xlsx workbook; save it as xlsx, CSV or TSV") from error
-    return list(map(_tidy, sheet.itertuples(index=False)))
+    return list(map(_tidy, sheet.fillna("").itertuples(index=False)))
 
 
 def read_text(path: Path) -> str:

@@ -2,16 +2,19 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from neurosieve.interfaces.freesurfer.cohort import is_freesurfer_output
 from neurosieve.interfaces.learning.analysis import Analysis, run_analysis
-from neurosieve.interfaces.learning.inputs import read_inputs
+from neurosieve.interfaces.learning.inputs import Inputs, as_exclusions, read_inputs
 from neurosieve.interfaces.learning.reading import read_results
 from neurosieve.interfaces.learning.results import RESULT_ENTRIES
+from neurosieve.interfaces.participants import id_key, read_exclusion_list
 from neurosieve.interfaces.reports.page import SIMULATED
 from neurosieve.interfaces.reports.reproduction import metric_rows, write_reproduction
 from neurosieve.interfaces.spm.runtime import find_spm
@@ -111,7 +114,8 @@ def _from_scans(arguments: Namespace, settings: StudySettings, paper: Paper) -> 
 
 def _from_features(arguments: Namespace, settings: StudySettings, paper: Paper) -> Outcome:
     inputs = read_inputs([arguments.input], arguments.participants)
-    inputs.claim_confounds()
+    _select_rows(inputs, arguments, settings.exclude)
+    inputs.claim_confounds(settings.learning.keep_columns)
     features = inputs.features[0]
     if settings.preset == _SUBFIELDS:
         if absent := [name for name in FREESURFER_FEATURES if name not in features.names]:
@@ -148,6 +152,26 @@ def _from_features(arguments: Namespace, settings: StudySettings, paper: Paper) 
     return 0, (folder, ran)
 
 
+def _select_rows(inputs: Inputs, arguments: Namespace, exclusion_list: Path | None) -> None:
+    """The options that choose scans choose a table's rows too."""
+    rows = inputs.features[0].rows
+    known = [*rows["participant_id"], *(one["participant_id"] for one in inputs.exclusions)]
+    left_out = read_exclusion_list(exclusion_list, known[::-1]) if exclusion_list else {}
+    inputs.exclusions += as_exclusions(left_out)
+    kept = ~rows["participant_id"].isin(left_out)
+    for column, prefix, labels in (
+        ("participant_id", "sub", arguments.participant_label),
+        ("session_id", "ses", arguments.session_label),
+    ):
+        if labels:
+            key = partial(id_key, prefix=prefix)
+            present = rows.get(column, pd.Series("", rows.index)).fillna("").map(key)
+            if absent := [label for label in labels if key(label) not in set(present)]:
+                raise InputError(f"{arguments.input.name} has no {column} {listed(absent)}.")
+            kept &= present.isin(map(key, labels))
+    inputs.features[0] = inputs.features[0].take(np.flatnonzero(kept))
+
+
 def _default_to_cobres_groups(arguments: Namespace) -> None:
     """COBRE's `Diagnosis` holds DSM codes; its groups are in `Subject Type`."""
     if arguments.target is None and cobre.is_phenotype_file(arguments.participants):
@@ -167,6 +191,8 @@ def _departures(
     yield f"Cohort. The paper: {paper.cohort}. Here: {results['n']} people, {groups}."
     yield f"Engine. The paper: {paper.software}. Here: {engine}."
     yield f"Atlas. The paper: {paper.atlas}. Here: {provenance.get('Atlas', 'unknown')}."
+    if unused := [name for name in FREESURFER_FEATURES if name in results["excluded_columns"]]:
+        yield f"Features. {len(unused)} of the paper's 46 could not be used: {listed(unused, 3)}."
     if (permutations := settings.learning.permutations) != paper.permutations:
         yield f"Permutations. The paper: {paper.permutations}. Here: {permutations}."
     original = flatten(load_study(settings.preset, as_published=True).model_dump(mode="json"))

@@ -16,6 +16,7 @@ from neurosieve.interfaces.freesurfer.volumes import (
     paper_volumes,
     read_subject,
 )
+from neurosieve.interfaces.participants import split_name
 from neurosieve.interfaces.tables import read_table
 from neurosieve.methods.errors import InputError, listed
 from neurosieve.methods.features import FeatureSet
@@ -70,14 +71,6 @@ def provenance(version: str) -> dict[str, str]:
     return {"Engine": "freesurfer", "Atlas": version, "Units": "mm3"}
 
 
-def split_name(subject: str) -> dict[str, str]:
-    """`sub-01_ses-2` is a session of `sub-01`; any other name is a participant."""
-    found = re.fullmatch(r"(.+)_(ses-[a-zA-Z0-9]+)", subject)
-    if found is None:
-        return {"participant_id": subject}
-    return {"participant_id": found[1], "session_id": found[2]}
-
-
 def one_version(subjects: dict[str, SubjectVolumes]) -> str:
     """Refuse a mixture: a classifier would learn the versions' differences."""
     users = defaultdict(list)
@@ -122,6 +115,9 @@ def _read_directory(directory: Path) -> Imported:
 def _read_tables(paths: Sequence[Path]) -> Imported:
     tables = [_read_indexed(path) for path in paths]
     table = pd.concat(tables, axis=1)
+    # A longitudinal run repeats a scan, and stands in for it only where the scan is not listed.
+    scans = table.index.str.replace(r"\.long\..*", "", regex=True)
+    table = table[(scans == table.index) | ~scans.isin(table.index)]
     if table.columns.has_duplicates:
         raise InputError(f"Two of {listed(path.name for path in paths)} hold the same volumes.")
     structures = [key for key, whole in FREESURFER_WHOLES.items() if f"left_{whole}" in table]

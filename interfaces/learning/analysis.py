@@ -10,6 +10,7 @@ from neurosieve.interfaces.learning.inputs import Inputs
 from neurosieve.interfaces.learning.results import Origin, write_comparison, write_results
 from neurosieve.interfaces.learning.sections import result_sections
 from neurosieve.interfaces.reports.page import render_page
+from neurosieve.methods.errors import InputError, listed
 from neurosieve.methods.validation.cohort import make_cohort
 from neurosieve.methods.validation.evaluation import evaluate, pieces_of, plan_trials
 from neurosieve.methods.validation.models import check_models
@@ -60,7 +61,12 @@ def run_analysis(
     }
     for name in settings.optional_covariates:
         inputs.claim_if_present(name, "is a covariate")
+    for pattern in settings.ignore_columns:
+        inputs.ignore(pattern)
+    claimed["keep_columns"] = tuple(map(inputs.spelling, settings.keep_columns))
     settings = settings.model_copy(update=claimed)
+    if differing := inputs.disagreements(target):
+        raise InputError(f"The tables disagree on {target}: {listed(differing, 5)}.")
     cohort = make_cohort(
         inputs.features,
         target,
@@ -68,6 +74,12 @@ def run_analysis(
         analysis.positive,
         analysis.negative,
         continuous=analysis.continuous,
+    )
+    cohort.notes.extend(
+        f"The tables disagree on {name}: {listed(differing, 5)}. The participants table counts,"
+        " or else the first."
+        for name in dict.fromkeys([*cohort.covariates, *cohort.confounds, "site"])
+        if (differing := inputs.disagreements(name))
     )
     origin = Origin(
         inputs.exclusions,

@@ -1,7 +1,9 @@
 """From users' files to feature sets whose rows hold the target and the covariates."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from itertools import combinations
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +13,7 @@ from neurosieve.interfaces.freesurfer.cohort import freesurfer_outputs, import_c
 from neurosieve.interfaces.participants import (
     ID_COLUMNS,
     Exclusion,
+    disagreements,
     find_column,
     id_key,
     join_participants,
@@ -18,8 +21,9 @@ from neurosieve.interfaces.participants import (
     without_features,
 )
 from neurosieve.interfaces.storage import load_features, provenance_of
+from neurosieve.methods.errors import InputError
 from neurosieve.methods.features import FeatureSet
-from neurosieve.methods.validation.cohort import CONFOUNDS
+from neurosieve.methods.validation.columns import nuisances_among
 
 
 @dataclass
@@ -27,6 +31,8 @@ class Inputs:
     features: list[FeatureSet]
     exclusions: list[Exclusion] = field(default_factory=list)
     excluded_columns: dict[str, str] = field(default_factory=dict)
+    tables: list[pd.DataFrame] = field(default_factory=list)
+    """The user's tables as they were given."""
 
     @property
     def simulated(self) -> bool:
@@ -41,13 +47,21 @@ class Inputs:
         self.exclusions += [exclusion for _, unmatched in joined for exclusion in unmatched]
         self.exclusions += without_features(participants, [*ids, *explained])
 
+    @property
+    def headers(self) -> list[str]:
+        names = (name for one in self.features for name in (*one.rows, *_columns(one)))
+        return list(dict.fromkeys(names))
+
+    def spelling(self, name: str) -> str:
+        """The column that a user means by `name`."""
+        return find_column(pd.DataFrame(columns=self.headers), name)
+
     def claim(self, name: str, role: str) -> str:
         """The column that a user means by `name`, which from now on is not a feature."""
-        headers = [header for one in self.features for header in (*one.rows, *_columns(one))]
-        name = find_column(pd.DataFrame(columns=list(dict.fromkeys(headers))), name)
+        name = self.spelling(name)
         for index, features in enumerate(self.features):
             if name in _columns(features):
-                self.features[index] = features = _move_to_rows(features, name)
+                self.features[index] = features = _move_to_rows(features, [name])
                 self.excluded_columns[name] = role
             elif name in self.excluded_columns:
                 self.excluded_columns[name] = role
@@ -55,10 +69,26 @@ class Inputs:
                 find_column(features.rows, name)
         return name
 
-    def claim_confounds(self) -> None:
-        """Age is not a brain feature, and a model that is handed the site learns the site."""
-        for name in (*CONFOUNDS, "education", "site"):
-            self.claim_if_present(name, "is a confound")
+    def claim_confounds(self, kept: Collection[str] = ()) -> None:
+        kept = set(map(self.spelling, kept))
+        for name in nuisances_among(self.headers):
+            if name not in kept:
+                self.claim_if_present(name, "is a confound")
+
+    def ignore(self, pattern: str) -> None:
+        names = [name for name in self.headers if fnmatchcase(name.casefold(), pattern.casefold())]
+        if not names and "*" in pattern:
+            raise InputError(f"No column matches {pattern!r} of ignore_columns.")
+        ignored = set(names or [self.spelling(pattern)])
+        for index, features in enumerate(self.features):
+            if found := [name for name in _columns(features) if name in ignored]:
+                self.features[index] = _move_to_rows(features, found)
+                self.excluded_columns |= dict.fromkeys(found, "is in ignore_columns")
+
+    def disagreements(self, name: str) -> list[str]:
+        """Whom the user's tables give different values of this column."""
+        pairs = combinations([table for table in self.tables if name in table], 2)
+        return [one for first, second in pairs for one in disagreements(first, second, name)]
 
     def claim_if_present(self, name: str, role: str) -> None:
         if name in self.excluded_columns or any(name in _columns(one) for one in self.features):
@@ -69,14 +99,15 @@ def _columns(features: FeatureSet) -> tuple[str, ...]:
     return features.names if features.kind == "table" else ()
 
 
-def _move_to_rows(features: FeatureSet, name: str) -> FeatureSet:
-    kept = pd.Index(features.names) != name
-    column = {} if name in features.rows else {name: features.values[:, ~kept][:, 0]}
+def _move_to_rows(features: FeatureSet, names: Collection[str]) -> FeatureSet:
+    columns = pd.Index(features.names)
+    moved = columns.isin(names)
+    added = pd.DataFrame(features.values[:, moved], features.rows.index, columns[moved])
     return replace(
         features,
-        values=features.values[:, kept],
-        names=tuple(other for other in features.names if other != name),
-        rows=features.rows.assign(**column),
+        values=features.values[:, ~moved],
+        names=tuple(columns[~moved]),
+        rows=features.rows.join(added.drop(columns=features.rows.columns, errors="ignore")),
     )
 
 
@@ -94,7 +125,8 @@ def read_inputs(paths: Sequence[Path], participants: Path | None = None) -> Inpu
             inputs.exclusions += as_exclusions(faults)
     _spell_alike(inputs.features)
     if participants is not None:
-        inputs.join(read_participants(participants))
+        inputs.tables.append(read_participants(participants))
+        inputs.join(inputs.tables[-1])
     return inputs
 
 
@@ -103,7 +135,7 @@ def as_exclusions(reasons: dict[str, str]) -> list[Exclusion]:
 
 
 def _read_table(path: Path, inputs: Inputs) -> FeatureSet:
-    table = read_participants(path)
+    inputs.tables.append(table := read_participants(path))
     numbers = table.select_dtypes("number").drop(columns=list(ID_COLUMNS), errors="ignore")
     rows = table.drop(columns=numbers.columns)
     for name in rows.columns.difference(ID_COLUMNS, sort=False):

@@ -181,6 +181,8 @@ def _cohort_table(cohort: Cohort, settings: LearningSettings) -> pd.DataFrame:
     if "education" in rows and rows["education"].notna().any() and target.column != "education":
         rows = rows.replace({"education": [np.inf, -np.inf]}, np.nan)
         columns.append("education")
+    if "sex" in rows:
+        rows = rows.assign(sex=rows["sex"].astype("category"))
     if cohort.sample.site_count > 1:
         rows = rows.assign(site=rows["site"].astype("category"))
         columns.append("site")

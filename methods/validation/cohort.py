@@ -1,6 +1,6 @@
 """From feature sets and a target's name to a checked sample."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -10,7 +10,8 @@ import pandas as pd
 from neurosieve.methods.errors import InputError, counted, listed
 from neurosieve.methods.features import FeatureSet
 from neurosieve.methods.images import Array
-from neurosieve.methods.validation.columns import unusable_columns
+from neurosieve.methods.validation.columns import confounds_among, suspect_columns, unusable_columns
+from neurosieve.methods.validation.people import number_people
 from neurosieve.methods.validation.sample import (
     Coding,
     Sample,
@@ -21,9 +22,6 @@ from neurosieve.methods.validation.sample import (
 )
 from neurosieve.methods.validation.settings import LearningSettings
 from neurosieve.methods.validation.targets import Labels, Target, resolve_target
-
-CONFOUNDS = ("age", "sex", "tiv_ml", "mean_fd")
-_FEWEST_VALUES_IN_A_COPY = 10
 
 
 @dataclass(frozen=True)
@@ -66,14 +64,15 @@ def make_cohort(
     sets = []
     excluded_columns: dict[str, str] = {}
     for whole, position in zip(features, positions, strict=True):
-        usable, reasons = _usable(whole, position[kept], values, continuous)
+        usable, reasons = _usable(whole, position[kept], values, continuous, settings.keep_columns)
         sets.append(replace(usable, rows=rows[["participant_id"]]))
         excluded_columns |= reasons
     present = [name for name in rows if name != column and rows[name].nunique() > 1]
     optional = [name for name in settings.optional_covariates if name in present]
     covariates = coding_of(rows, _checked(rows, [*settings.covariates, *optional], target))
     _checked(rows, settings.baseline_columns, target)
-    people, notes = _people(rows, sets)
+    people, notes = number_people(rows, sets, None if continuous else values)
+    notes += [note for one in sets for note in _doubts(one, values, settings.keep_columns)]
     notes += [
         f"{name} is missing in {counted(count, 'row')}; the training fold's mean stands in."
         for name, count in rows[list(covariates)].isna().sum().items()
@@ -89,7 +88,7 @@ def make_cohort(
     )
     if sample.site_count < 2 and (settings.cv == "site" or settings.harmonisation != "none"):
         raise InputError("Leave-site-out and ComBat need a `site` column with two or more sites.")
-    confounds = tuple(name for name in CONFOUNDS if name in present)
+    confounds = confounds_among(present)
     return Cohort(sample, rows, target, covariates, confounds, exclusions, excluded_columns, notes)
 
 
@@ -116,7 +115,7 @@ def align(features: Sequence[FeatureSet]) -> tuple[pd.DataFrame, Array]:
 
 
 def _usable(
-    whole: FeatureSet, rows: Array, target: Array, continuous: bool
+    whole: FeatureSet, rows: Array, target: Array, continuous: bool, vouched: Collection[str]
 ) -> tuple[FeatureSet, dict[str, str]]:
     features = whole.take(rows)
     if features.kind != "table":
@@ -126,7 +125,8 @@ def _usable(
             raise InputError(f"The features of {listed(names)} hold infinite values.")
         return features, {}
     values = np.asarray(features.values, dtype=float)
-    unusable = unusable_columns(np.asarray(whole.values, dtype=float), rows, target, continuous)
+    table, trusted = np.asarray(whole.values, dtype=float), pd.Index(whole.names).isin(vouched)
+    unusable = unusable_columns(table, rows, target, continuous, trusted)
     reasons = {features.names[column]: reason for column, reason in unusable.items()}
     kept = [column for column in range(values.shape[1]) if column not in unusable]
     if not kept:
@@ -134,6 +134,19 @@ def _usable(
         raise InputError(f"No column can serve as a feature. {causes}".strip())
     names = tuple(features.names[column] for column in kept)
     return replace(features, values=np.ascontiguousarray(values[:, kept]), names=names), reasons
+
+
+def _doubts(features: FeatureSet, target: Array, vouched: Collection[str]) -> list[str]:
+    """Only a user's own table can hold a symptom score among its measures."""
+    if features.kind != "table" or "Engine" in features.provenance:
+        return []
+    suspects = (features.names[column] for column in suspect_columns(features.values, target))
+    if not (names := [name for name in suspects if name not in vouched]):
+        return []
+    return [
+        f"These follow the target more closely than brain measures usually do: {listed(names)}."
+        " Name any clinical column in the setting ignore_columns."
+    ]
 
 
 def _checked(rows: pd.DataFrame, names: Sequence[str], target: Target) -> list[str]:
@@ -145,27 +158,3 @@ def _checked(rows: pd.DataFrame, names: Sequence[str], target: Target) -> list[s
         if rows[name].isna().all():
             raise InputError(f"Column {name!r} has no value for anyone in the analysis.")
     return list(dict.fromkeys(names))
-
-
-def _people(rows: pd.DataFrame, sets: Sequence[FeatureSet]) -> tuple[Array, list[str]]:
-    """Number the people. One scan under two IDs is one person, or it would test itself."""
-    ids = rows["participant_id"].to_numpy()
-    people = pd.factorize(ids)[0]
-    pairs = dict.fromkeys(pair for features in sets for pair in _identical_rows(features))
-    copies = [(first, second) for first, second in pairs if people[first] != people[second]]
-    if not copies:
-        return people, []
-    for first, second in copies:
-        kept, merged = sorted(people[[first, second]])
-        people[people == merged] = kept
-    names = listed(f"{ids[first]} and {ids[second]}" for first, second in copies)
-    note = f"These have identical features, and were kept in one fold: {names}."
-    return pd.factorize(people)[0], [note]
-
-
-def _identical_rows(features: FeatureSet) -> Iterator[tuple[int, int]]:
-    first_with: dict[int, int] = {}
-    for index, row in enumerate(features.values):
-        first = first_with.setdefault(hash(row.tobytes()), index)
-        if first != index and len(np.unique(row)) >= _FEWEST_VALUES_IN_A_COPY:
-            yield first, index

@@ -53,6 +53,10 @@ class LearningSettings(Settings):
     """If false, the covariates only enter the screening GLM."""
     baseline_columns: tuple[str, ...] = ()
     """Report the gain over a model of these columns alone."""
+    ignore_columns: tuple[str, ...] = ()
+    """Columns of a table that are not features. `*` stands for any text, as in `panss*`."""
+    keep_columns: tuple[str, ...] = ()
+    """Columns that stay features although they look like a confound or a copy of the target."""
     scaling: Literal["standard", "minmax", "none"] = "standard"
     """How each feature is scaled."""
     harmonisation: Literal["none", "combat"] = "none"
@@ -79,7 +83,13 @@ class LearningSettings(Settings):
     """How many times that procedure is rerun on shuffled targets."""
 
     _lists = field_validator(
-        "compare", "covariates", "optional_covariates", "baseline_columns", mode="before"
+        "compare",
+        "covariates",
+        "optional_covariates",
+        "baseline_columns",
+        "ignore_columns",
+        "keep_columns",
+        mode="before",
     )(one_name_is_a_list)
 
     @property

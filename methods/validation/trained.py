@@ -12,10 +12,13 @@ from neurosieve.methods.features import FeatureSet, VoxelLayout
 from neurosieve.methods.images import Array
 from neurosieve.methods.validation.cohort import align
 from neurosieve.methods.validation.procedure import Procedure
+from neurosieve.methods.validation.regression import column_means
 from neurosieve.methods.validation.sample import Coding, Sample, encode, site_names, site_numbers
 
 _MUST_AGREE = ("Engine", "Atlas", "Units", "Revision")
 _CELLS_AT_ONCE = 2**24
+_FAR_DEVIATIONS = 5
+_FACTOR_OF_A_UNIT = 5
 
 
 def _with_revision(provenance: dict[str, Any]) -> dict[str, Any]:
@@ -31,11 +34,27 @@ class Schema:
     names: tuple[str, ...]
     layout: VoxelLayout | None
     provenance: dict[str, Any]
+    usual: Array | None = None
+    """A table's means and standard deviations in training. Models of format 1 have none."""
 
     @classmethod
     def of(cls, features: FeatureSet) -> "Schema":
         known = {key: features.provenance[key] for key in _MUST_AGREE if key in features.provenance}
-        return cls(features.kind, features.names, features.layout, known)
+        usual = None
+        if features.kind == "table":
+            means = column_means(features.values)
+            usual = np.array([means, np.sqrt(column_means((features.values - means) ** 2))])
+        return cls(features.kind, features.names, features.layout, known, usual)
+
+    def outliers(self, values: Array, needed: Array, factor: float = 1) -> Array:
+        """The rows whose values mostly lie far from training's, and `factor` times off in size."""
+        if self.usual is None:
+            return np.zeros(len(values), bool)
+        means, deviations = self.usual[:, needed]
+        sizes = np.abs(values), np.hypot(means, deviations)
+        far = np.abs(values - means) > _FAR_DEVIATIONS * deviations
+        far &= np.maximum(*sizes) >= factor * np.minimum(*sizes)
+        return 2 * far.sum(axis=1) > (~np.isnan(values)).sum(axis=1)
 
     def conform(self, features: FeatureSet, needed: Array) -> FeatureSet:
         """New features in the trained order, matched by name or by place."""
@@ -100,15 +119,21 @@ class TrainedModel:
         ):
             if schema.kind == "table":
                 needed = branch.preparation.selection.columns
-                gaps = np.isnan(schema.conform(given, needed).values[:, needed])
+                gaps = np.isnan(values := schema.conform(given, needed).values[:, needed])
+                if len(far := given.rows["participant_id"][schema.outliers(values, needed)]):
+                    notes.append(f"The features of {listed(far)} are unlike any in training.")
                 if names := [schema.names[column] for column in needed[gaps.any(axis=0)]]:
                     notes.append(
                         f"Values of {listed(names)} are missing in {gaps.any(axis=1).sum()} of"
                         f" {counted(len(gaps), 'row')}; the training mean stands in."
                     )
-        if self.sites and (
-            unseen := set(site_names(align(features)[0], self.sites)) - set(self.sites)
-        ):
+        rows = align(features)[0]
+        notes += [
+            f"{name} is missing for {listed(people)}; the training mean stands in."
+            for name in self.covariates
+            if len(people := rows["participant_id"][rows[name].isna()])
+        ]
+        if self.sites and (unseen := set(site_names(rows, self.sites)) - set(self.sites)):
             notes.append(
                 f"Sites not seen in training are not harmonised: {listed(sorted(unseen))}."
             )
@@ -153,6 +178,14 @@ class TrainedModel:
             if (infinite := np.isinf(used).any(axis=1)).any():
                 names = listed(given.rows["participant_id"][infinite])
                 raise InputError(f"The features of {names} hold infinite values.")
+            if "Units" not in schema.provenance.keys() & given.provenance.keys():
+                rescaled = schema.outliers(used, needed, _FACTOR_OF_A_UNIT)
+                # One or two features can be that far out in a real person.
+                if rescaled.any() and (len(needed) > 2 or rescaled.mean() > 0.5):
+                    raise InputError(
+                        f"The features of {listed(given.rows['participant_id'][rescaled])} are"
+                        " many times larger or smaller than the model's. Check their units."
+                    )
             usable &= ~np.isnan(used).all(axis=1)
         unknown = np.zeros(len(sites))
         sample = Sample(tuple(sets), unknown, not self.classes, everyone, sites, covariates)

@@ -1,15 +1,12 @@
 """What a study's `plan` is given."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
-from neurosieve.interfaces.participants import id_key
-from neurosieve.interfaces.tables import ID_NAMES, read_text, squash
-from neurosieve.methods.errors import InputError, listed
+from neurosieve.interfaces.participants import read_exclusion_list
 from neurosieve.pipelines.inputs.dataset import Dataset, Session
 from neurosieve.pipelines.settings import StudySettings
 
@@ -50,18 +47,8 @@ class Context:
     @cached_property
     def left_out(self) -> dict[str, str]:
         """The reason for each participant on the exclusion list."""
-        path = self.settings.exclude
-        if path is None:
-            return {}
-        people = {id_key(folder.name): folder.name for folder in self.dataset.root.glob("sub-*")}
-        lines = re.findall(r'^[ \t"]*([^\s,;"#]+)["\t ,;]*(.*?)["\r ]*$', read_text(path), re.M)
-        reasons = {label: reason for label, reason in lines if squash(label) not in ID_NAMES}
-        if unknown := [label for label in reasons if id_key(label) not in people]:
-            raise InputError(f"{path.name} excludes {listed(unknown)}, who are not in the dataset.")
-        return {
-            people[id_key(label)]: "On the exclusion list" + (f": {reason}" if reason else ".")
-            for label, reason in reasons.items()
-        }
+        path, folders = self.settings.exclude, self.dataset.root.glob("sub-*")
+        return read_exclusion_list(path, (folder.name for folder in folders)) if path else {}
 
     @property
     def engine(self) -> str:

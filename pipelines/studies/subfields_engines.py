@@ -8,11 +8,10 @@ from neurosieve.interfaces.freesurfer.cohort import (
     one_version,
     provenance,
     read_sources,
-    split_name,
 )
 from neurosieve.interfaces.freesurfer.installation import check_installation
 from neurosieve.interfaces.freesurfer.volumes import SubjectVolumes
-from neurosieve.interfaces.participants import id_key
+from neurosieve.interfaces.participants import id_key, split_name
 from neurosieve.methods.errors import InputError, listed
 from neurosieve.methods.subregions.settings import PostHocSettings, SubfieldSettings
 from neurosieve.pipelines.inputs.dataset import Session

@@ -74,3 +74,22 @@ def test_without_the_46_volumes_it_says_how_to_get_them(cobre, tmp_path, capsys)
     assert "subfields.atlas=freesurfer" in capsys.readouterr().err
     assert reproduce(cobre / "COBRE_phenotypic_data.csv", tmp_path / "out") == 2
     assert "lacks left_" in capsys.readouterr().err
+
+
+def test_a_tables_rows_are_chosen_as_scans_are(tmp_path, capsys):
+    values = np.random.default_rng(0).normal(size=(28, 46))
+    values[:, 40:] = np.nan
+    ids = [f"sub-{n:02}_ses-{visit}" for visit in "ab" for n in range(14)]
+    table = pd.DataFrame(values, ids, FREESURFER_FEATURES).assign(group=["SZ", "HC"] * 14)
+    table.to_csv(path := tmp_path / "table.csv", index_label="id")
+    (tmp_path / "bad.txt").write_text("03 moved\n")
+    chosen = ["--session-label", "b", "--participant-label", *(f"{n:02}" for n in range(12))]
+    assert reproduce(path, tmp_path / "out", f"exclude={tmp_path / 'bad.txt'}", *chosen) == 0
+    folder = tmp_path / "out/group/subfields-sbe-svm"
+    used = pd.read_table(folder / "predictions.tsv")
+    assert used["participant_id"].tolist() == [f"sub-{n:02}" for n in range(12) if n != 3]
+    assert set(used["session_id"]) == {"ses-b"}
+    assert "moved" in (folder / "tables/exclusions.tsv").read_text()
+    assert "46 could not be used" in (folder / "reproduction/report.html").read_text()
+    assert reproduce(path, tmp_path / "out", "--session-label", "c") == 2
+    assert "has no session_id c" in capsys.readouterr().err

@@ -66,6 +66,7 @@ def test_a_workbook_reads_as_the_clean_table(tmp_path):
     ("content", "cause"),
     [
         ("id;volume\na;1,234\nb;2,345\n", "'1,234' in column 'volume' could be 1234 or 1.234"),
+        ("id;volume\na;1.144\nb;995\n", "'1.144' in column 'volume' could be 1.144 or 1144"),
         ("id,x,y\na,1,2\nb,1,5,2\nc,1,2\n", "row 3 has 4 cells"),
         ("id,x,y\na,1,2\nb,1,2\nc,1", "row 4 has 2 cells"),
         ("id,x,x\na,1,2\n", "repeats 'x'"),
@@ -205,3 +206,42 @@ def test_rows_join_by_id_as_text(tmp_path):
     assert [row["participant_id"] for row in without_features(table, rows["participant_id"])] == [
         "1"
     ]
+
+
+def test_excels_error_cells_are_missing(tmp_path):
+    table = pd.DataFrame({"id": list("abc"), "x": [1.5, "#DIV/0!", "#N/A"]})
+    table.to_excel(tmp_path / "a.xlsx", index=False)
+    table.to_csv(tmp_path / "a.csv", index=False)
+    for name in ("a.xlsx", "a.csv"):
+        np.testing.assert_array_equal(read_table(tmp_path / name)["x"], [1.5, np.nan, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("others", "cell", "is_code"),
+    [
+        (range(20, 60), -999, True),
+        (range(20, 60), 999, True),
+        (range(8, 20), 99, True),
+        ([4000, 4500], -999, True),
+        (range(60, 90), 99, False),
+        (range(900, 1100, 10), 999, False),
+        (range(-2000, 2000, 100), -999, False),
+        ([10, 40], 99, False),
+    ],
+)
+def test_a_missing_code_is_told_from_a_value(tmp_path, others, cell, is_code):
+    rows = "".join(f"s{n},{value}\n" for n, value in enumerate([cell, *others]))
+    found = read_participants(saved(tmp_path, f"id,x\n{rows}"))["x"]
+    np.testing.assert_array_equal(found, [np.nan if is_code else cell, *others])
+
+
+@pytest.mark.parametrize("name", ["Measure:volume", "lh.aparc.a2009s.thickness", "record_id"])
+def test_other_programs_id_columns(tmp_path, name):
+    table = read_participants(saved(tmp_path, f"{name}\tx\n007\t1.5\n010\t2.5\n"))
+    assert table.to_dict("list") == {"participant_id": ["007", "010"], "x": [1.5, 2.5]}
+
+
+def test_a_session_in_an_id_becomes_a_column(tmp_path):
+    table = read_participants(saved(tmp_path, "id,x\nsub-1_ses-a,1\nsub-1_ses-b,2\nsub-2,3\n"))
+    assert table["participant_id"].tolist() == ["sub-1", "sub-1", "sub-2"]
+    assert table["session_id"].dropna().tolist() == ["ses-a", "ses-b"]

@@ -44,6 +44,56 @@ def test_columns_that_give_the_class_away_or_say_nothing_are_named(simulate):
     assert cohort.sample.features[0].names == (*features.names, "smoker")
 
 
+def test_clinical_columns_with_exceptions_are_not_features(simulate):
+    features, rng = simulate(n=80), np.random.default_rng(0)
+    ill = features.rows["group"].to_numpy() == "patient"
+    dose = ill * rng.uniform(50, 900, 80) * (rng.random(80) > 0.2)
+    dose[0] = 25
+    panss = np.where(ill, rng.integers(45, 110, 80), rng.integers(30, 40, 80))
+    spoilt = with_columns(features, dose=dose, panss=panss, gaf=rng.normal(80 - 35 * ill, 8))
+    cohort = make_cohort([spoilt], "group", DEFAULTS)
+    assert set(cohort.excluded_columns) == {"dose", "panss"}
+    assert "usually do: gaf." in cohort.notes[0]
+    cohort = make_cohort([spoilt], "group", LearningSettings(keep_columns=("dose", "gaf")))
+    assert (set(cohort.excluded_columns), cohort.notes) == ({"panss"}, [])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_sparse_and_whole_noise_stays(simulate, seed):
+    features = simulate(n=40, columns=300, effect=0, seed=seed)
+    features.values[:] = np.rint(np.maximum(3 * features.values - np.linspace(-9, 2, 300), 0))
+    assert not make_cohort([features], "group", DEFAULTS).excluded_columns
+
+
+@pytest.mark.parametrize(
+    ("forms", "people"),
+    [
+        (["sub-{:02}_run-1", "sub-{:02}_acq-fast_run-2"], 18),
+        (["P{:03}_BL", "P{:03}_FU"], 18),
+        (["sub-{:03}", "sub-{:03}_2"], 18),
+        (["P{:03}a", "P{:03}b"], 18),
+        (["P{0:03}_202001{0:02}", "P{0:03}_2021-03-{0:02}"], 18),
+        (["a{0}.long.P{0}", "b{0}.long.P{0}"], 18),
+        (["a{0}", "a{0}.long.base{0}"], 18),
+        (["NYU_{:03}", "UCLA_{:03}"], 36),
+        (["sub-1{:02}", "sub-2{:02}"], 36),
+    ],
+)
+def test_visits_under_their_own_ids_are_one_person(simulate, forms, people):
+    features = simulate()
+    features.rows["participant_id"] = [form.format(n) for form in forms for n in range(1, 19)]
+    cohort = make_cohort([features], "group", DEFAULTS)
+    np.testing.assert_array_equal(cohort.sample.people, np.arange(36) % people)
+    assert len(cohort.notes) == (people == 18)
+
+
+def test_a_second_id_joins_rows_but_not_groups_that_are_each_numbered_from_one(simulate):
+    features = simulate()
+    features.rows["Patient ID"] = (np.arange(36) // 4).astype(str)
+    people = make_cohort([features], "group", DEFAULTS).sample.people
+    np.testing.assert_array_equal(people, np.arange(36) // 4 * 2 + np.arange(36) % 2)
+
+
 def test_a_score_in_other_units_is_not_a_feature(simulate):
     features = simulate()
     score = features.rows["score"].to_numpy()

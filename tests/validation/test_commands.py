@@ -262,3 +262,40 @@ def test_one_of_anything_is_singular(cli, table, tmp_path):
     assert not re.search(r"\b1 (were|features|permutations|shuffles)", report)
     table[:1].to_csv("new.csv", index=False)
     assert "Scored 1 person" in cli("predict out new.csv --out new")
+
+
+def test_head_size_and_named_columns_are_not_features(cli, table, results):
+    noise = np.random.default_rng(0).normal(size=(4, 36))
+    table.assign(eTIV=noise[0], PANSS_pos=noise[1], PANSS_neg=noise[2], Scanner=noise[3]).to_csv(
+        "table.csv", index=False
+    )
+    cli(f"{CLASSIFY} --set ignore_columns=[panss*,X3] keep_columns=Age")
+    left_out = {"group", "sex", "eTIV", "PANSS_pos", "PANSS_neg", "Scanner", "x3"}
+    assert set(results()["excluded_columns"]) == left_out
+    assert results()["baselines"]["confounds"]["columns"] == ["sex", "eTIV"]
+    assert "No column matches" in cli(f"{CLASSIFY} --set ignore_columns=sans*", status=2)
+
+
+def test_tables_that_disagree_are_named(cli, table):
+    people = table[["participant_id", "group", "age"]].copy()
+    people.loc[4, "age"] = 71
+    people.assign(group=np.arange(36) % 2).to_csv("people.csv", index=False)
+    assert "disagree on age: sub-04" in cli(f"{CLASSIFY} --participants people.csv")
+    people.loc[2, "group"] = "patient"
+    people.to_csv("people.csv", index=False)
+    said = cli(f"{CLASSIFY} --participants people.csv", status=2)
+    assert "disagree on group: sub-02 (control or patient)" in said
+
+
+def test_predict_refuses_other_units_and_names_what_it_fills_in(cli, table):
+    table.loc[:, "x0":] = 4000 + 400 * table.loc[:, "x0":]
+    table.to_csv("table.csv", index=False)
+    cli(f"{CLASSIFY} --covariates age")
+    table.loc[1, "age"] = np.nan
+    table.loc[2, "x0":] *= 2
+    table.to_csv("new.csv", index=False)
+    said = cli("predict out new.csv --out new")
+    assert "age is missing for sub-01" in said and "of sub-02 are unlike any" in said
+    table.loc[:, "x0":] /= 1000
+    table.to_csv("new.csv", index=False)
+    assert "Check their units" in cli("predict out new.csv --out new", status=2)
