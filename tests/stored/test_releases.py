@@ -1,8 +1,8 @@
 """What an earlier release stored opens whole.
 
-Each archive here holds that release's files for 24 simulated people: a feature set of each kind,
+The first archive here holds that release's files for 24 simulated people: a feature set of each kind,
 every model with the scores that it gave, a result, every setting, manifests and a submission.
-Add an archive whenever a format changes, and never rebuild an old one.
+When a format changes, add an archive of those files, and never rebuild an old one.
 """
 
 import shutil
@@ -31,7 +31,9 @@ ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
 
 @pytest.fixture(scope="module", params=ARCHIVES, ids=lambda archive: archive.stem)
 def stored(request, tmp_path_factory):
-    shutil.unpack_archive(request.param, folder := tmp_path_factory.mktemp("stored"))
+    folder = tmp_path_factory.mktemp("stored")
+    for archive in ARCHIVES[: ARCHIVES.index(request.param) + 1]:
+        shutil.unpack_archive(archive, folder)
     return folder
 
 
