@@ -11,6 +11,7 @@ from neurosieve.interfaces.participants import id_key, without_features
 from neurosieve.methods.errors import InputError, counted, listed
 from neurosieve.pipelines.console import say
 from neurosieve.pipelines.inputs.dataset import Dataset, Session
+from neurosieve.pipelines.inputs.names import check_names
 from neurosieve.pipelines.plan import make_plan
 from neurosieve.pipelines.stages.stage import Stage
 
@@ -27,15 +28,18 @@ class Inspection:
 def inspect_sessions(stages: Sequence[Stage]) -> Inspection:
     inspection = Inspection()
     for stage in stages:
+        if stage.check is None:
+            continue
         for session in stage.sessions or ():
             try:
-                notes = list(stage.check(session) or ()) if stage.check else []
+                check_names(session)
+                notes = list(stage.check(session) or ())
             except InputError as error:
                 inspection.faults[stage.name, session] = str(error)
             else:
                 inspection.notes += [(session, note) for note in notes]
     sessions = dict.fromkeys(session for stage in stages for session in stage.sessions or ())
-    inspection.notes += [(session, note) for session in sessions for _, note in session.notes]
+    inspection.notes += [(session, note) for session in sessions for note in session.notes]
     return inspection
 
 
@@ -69,6 +73,8 @@ def check(arguments: Namespace) -> int:
         given = {session for stage in stages for session in stage.sessions or ()}
         faulty = {s for stage, s in inspection.faults if stage in {one.name for one in stages}}
         say(f"  {name}: {len(given - faulty)} of {len(given)} sessions with its scans can run")
+        if lacking := [s.label for s in sessions if s not in given and s not in plan.left_out]:
+            say(f"    Without its scans: {listed(lacking)}")
     for name in plan.unsupported:
         say(f"  {name}: no scans for it")
     table_notes = _table_notes(plan.dataset, bool(arguments.participant_label))

@@ -13,9 +13,14 @@ from neurosieve.interfaces.files import read_json, write_json, write_text
 from neurosieve.interfaces.reports.quality import Step, cohort_page, ranked_quality, subject_page
 from neurosieve.interfaces.tables import write_table
 from neurosieve.pipelines.inputs.dataset import Session, index_dataset
+from neurosieve.pipelines.outdated import clear_outdated, still_true
 from neurosieve.pipelines.plan import Plan
-from neurosieve.pipelines.stages.fingerprint import Fingerprints
-from neurosieve.pipelines.stages.manifest import STATE_FOLDER, Manifest, read_manifest
+from neurosieve.pipelines.stages.manifest import (
+    STATE_FOLDER,
+    Manifest,
+    read_manifest,
+    recorded_stages,
+)
 from neurosieve.pipelines.stages.stage import Finished
 
 _OTHER_ENGINES = ("spm", "freesurfer", "import")
@@ -27,11 +32,16 @@ Records = dict[Session, dict[str, Manifest]]
 def write_overview(plan: Plan, finished: Finished) -> None:
     output_dir, simulated = plan.output_dir, plan.dataset.simulated
     with FileLock(output_dir / STATE_FOLDER / "overview.lock"):
+        clear_outdated(plan, finished)
         records, titles = _records(plan, finished), _titles(plan)
         steps = [
             Step(session.ids, stage, titles.get(stage, stage), manifest.outputs, manifest.reason)
             for session, manifests in records.items()
             for stage, manifest in manifests.items()
+        ]
+        steps[:0] = [
+            Step(session.ids, "exclude", "Left out", {}, reason)
+            for session, reason in plan.left_out.items()
         ]
         by_person = defaultdict(list)
         for step in steps:
@@ -63,36 +73,21 @@ def _update(path: Path, page: str) -> None:
 
 
 def _records(plan: Plan, finished: Finished) -> Records:
-    on_disk = sorted(path.name for path in (plan.output_dir / STATE_FOLDER).glob("manifests/*"))
-    stages = dict.fromkeys([*(stage.name for stage in plan.stages), *on_disk])
+    planned = [stage.name for stage in plan.stages]
+    stages = dict.fromkeys([*planned, *recorded_stages(plan.output_dir)])
     records: Records = defaultdict(dict)
     for session in index_dataset(plan.dataset.root).sessions:
         for stage in stages:
             manifest = finished.get((stage, session))
             if manifest is None:
+                if session in plan.left_out and stage in planned:
+                    continue
                 manifest = read_manifest(plan.output_dir, stage, session.label)
-                if manifest is None or not _still_true(manifest, plan.output_dir):
+                if manifest is None or not still_true(manifest, plan.output_dir):
                     continue
             if manifest.status in ("done", "failed"):
                 records[session][stage] = manifest
     return records
-
-
-def _still_true(manifest: Manifest, output_dir: Path) -> bool:
-    """Whether the files that another run's job wrote and read are as it left them.
-
-    Stamps hold the paths of that run. A folder may have moved since, or be mounted elsewhere, so an
-    input that is no longer there proves nothing.
-    """
-    if manifest.status != "done":
-        return True
-    prints = Fingerprints(manifest.stamps)
-    digests = {output_dir / name: digest for name, digest in manifest.files.items()}
-    written = tuple(f"/{name}" for name in manifest.files)
-    for path, stamp in manifest.stamps.items():
-        if not path.endswith(written) and Path(path).exists():
-            digests[Path(path)] = stamp[3]
-    return all(prints.file(path) == digest for path, digest in digests.items())
 
 
 def _write_volumes(records: Records, output_dir: Path) -> None:

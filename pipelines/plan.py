@@ -2,18 +2,20 @@
 
 from argparse import Namespace
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from neurosieve.interfaces.tables import squash
 from neurosieve.methods.errors import InputError, listed
 from neurosieve.pipelines.environment import imported
-from neurosieve.pipelines.inputs.dataset import Dataset, index_dataset
+from neurosieve.pipelines.inputs.dataset import Dataset, Session, index_dataset
+from neurosieve.pipelines.inputs.exclusion import excluded_names
 from neurosieve.pipelines.inputs.selection import select
 from neurosieve.pipelines.options import parse_assignments
 from neurosieve.pipelines.output_folder import prepare_output_folder
 from neurosieve.pipelines.settings import StudySettings, load_study
+from neurosieve.pipelines.stages.manifest import recorded_labels
 from neurosieve.pipelines.stages.stage import Stage, in_order
 from neurosieve.pipelines.studies import PRESETS
 from neurosieve.pipelines.studies.context import Context, Contrast
@@ -30,6 +32,9 @@ class Plan:
     """The stages of each study that can run, in order."""
     unsupported: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    level: str | None = None
+    left_out: dict[Session, str] = field(default_factory=dict)
+    """The sessions on a study's exclusion list, with the reason."""
 
     @property
     def stages(self) -> list[Stage]:
@@ -39,7 +44,8 @@ class Plan:
         prepare_output_folder(self.output_dir, self.dataset.root, self.dataset.simulated, work_dir)
 
 
-def selected_dataset(root: Path, arguments: Namespace) -> Dataset:
+def selected_dataset(root: Path, arguments: Namespace, studies: Iterable[StudySettings]) -> Dataset:
+    """Studies share stages, so a file on one's exclusion list is hidden from all."""
     dataset = index_dataset(root)
     return select(
         replace(dataset, participants=arguments.participants or dataset.participants),
@@ -47,6 +53,7 @@ def selected_dataset(root: Path, arguments: Namespace) -> Dataset:
         arguments.session_label,
         arguments.task_id,
         arguments.bids_filter_file,
+        {name for path in {s.exclude for s in studies} for name in excluded_names(path, root)},
     )
 
 
@@ -74,7 +81,7 @@ def study_settings(arguments: Namespace, as_published: bool = False) -> list[Stu
 
 def make_plan(arguments: Namespace, output_dir: Path, level: str | None = None) -> Plan:
     studies = study_settings(arguments, as_published=arguments.command == "reproduce")
-    plan = Plan(selected_dataset(arguments.bids, arguments), output_dir)
+    plan = Plan(selected_dataset(arguments.bids, arguments, studies), output_dir, level=level)
     contrast = None if level == "participant" else _contrast(arguments, plan.dataset)
     if contrast is None and level != "participant":
         plan.notes.append("No --target was given, so there are features but no classifier.")
@@ -94,12 +101,29 @@ def make_plan(arguments: Namespace, output_dir: Path, level: str | None = None) 
             plan.unsupported.append(context.name)
             continue
         if level == "participant":
-            stages = _participant_level(stages, gather=not arguments.participant_label)
+            is_part = arguments.participant_label or displaces_cohort(plan, stages, arguments)
+            stages = _participant_level(stages, gather=not is_part)
             if not any(stage.gathers for stage in stages):
                 plan.notes.append(f"The features of {context.name} are gathered at level `group`.")
         plan.studies[context.name] = stages
+        plan.left_out |= context.left_out
     plan.notes += [f"Only features for {listed(names)}. {why}" for why, names in stopped.items()]
     return plan
+
+
+def displaces_cohort(plan: Plan, stages: Sequence[Stage], arguments: Namespace) -> bool:
+    """Whether gathering would put a few sessions, or another dataset, in the place of a cohort."""
+    if not any(recorded_labels(plan.output_dir, stage.name) for stage in stages if stage.gathers):
+        return False
+    chosen = {session.label for session in plan.dataset.sessions}
+    recorded = {
+        label
+        for stage in stages
+        if stage.sessions is not None
+        for label in recorded_labels(plan.output_dir, stage.name)
+    }
+    is_subset = arguments.participant_label or arguments.session_label
+    return bool(recorded - chosen) and bool(is_subset or recorded.isdisjoint(chosen))
 
 
 def _asks_for_a_model(arguments: Namespace) -> bool:

@@ -28,6 +28,8 @@ def predict(arguments: Namespace) -> int:
             from neurosieve.pipelines.predict_scans import extract_features
 
             inputs, participants = extract_features(model, first, arguments)
+        elif first.name.endswith((".nii", ".nii.gz")):
+            raise InputError("Give the BIDS folder that holds the scan, with --participant-label.")
         elif arguments.set:
             raise InputError("--set changes how scans are processed; these are already features.")
         else:

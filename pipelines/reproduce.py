@@ -14,7 +14,7 @@ from neurosieve.interfaces.learning.analysis import Analysis, run_analysis
 from neurosieve.interfaces.learning.inputs import Inputs, as_exclusions, read_inputs
 from neurosieve.interfaces.learning.reading import read_results
 from neurosieve.interfaces.learning.results import RESULT_ENTRIES
-from neurosieve.interfaces.participants import id_key, read_exclusion_list
+from neurosieve.interfaces.participants import ID_COLUMNS, id_key, read_exclusion_list
 from neurosieve.interfaces.reports.page import SIMULATED
 from neurosieve.interfaces.reports.reproduction import metric_rows, write_reproduction
 from neurosieve.interfaces.spm.runtime import find_spm
@@ -155,10 +155,12 @@ def _from_features(arguments: Namespace, settings: StudySettings, paper: Paper) 
 def _select_rows(inputs: Inputs, arguments: Namespace, exclusion_list: Path | None) -> None:
     """The options that choose scans choose a table's rows too."""
     rows = inputs.features[0].rows
-    known = [*rows["participant_id"], *(one["participant_id"] for one in inputs.exclusions)]
-    left_out = read_exclusion_list(exclusion_list, known[::-1]) if exclusion_list else {}
+    people = rows["participant_id"]
+    scans = rows.filter(ID_COLUMNS).apply(lambda ids: "_".join(ids.dropna()), axis=1)
+    known = [*(one["participant_id"] for one in inputs.exclusions), *scans, *people]
+    left_out = read_exclusion_list(exclusion_list, known) if exclusion_list else {}
     inputs.exclusions += as_exclusions(left_out)
-    kept = ~rows["participant_id"].isin(left_out)
+    kept = ~people.isin(left_out) & ~scans.isin(left_out)
     for column, prefix, labels in (
         ("participant_id", "sub", arguments.participant_label),
         ("session_id", "ses", arguments.session_label),

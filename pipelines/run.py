@@ -7,9 +7,8 @@ from neurosieve.methods.errors import InputError, counted, listed
 from neurosieve.pipelines.check import inspect_sessions, say_inspection
 from neurosieve.pipelines.console import progress_bars, say
 from neurosieve.pipelines.overview import write_overview
-from neurosieve.pipelines.plan import Plan, make_plan
+from neurosieve.pipelines.plan import Plan, displaces_cohort, make_plan
 from neurosieve.pipelines.stages.limits import usable_cores, usable_memory_gb
-from neurosieve.pipelines.stages.manifest import manifest_path
 from neurosieve.pipelines.stages.scheduler import Scheduler
 from neurosieve.pipelines.stages.stage import Stage
 from neurosieve.pipelines.summary import summarise
@@ -32,21 +31,11 @@ def runnable_plan(arguments: Namespace, level: str | None) -> Plan:
 
 def protect_cohort(plan: Plan, arguments: Namespace) -> None:
     """Redoing a few people must not replace everyone's tables and results by accident."""
-
-    def recorded(stage: Stage) -> set[str]:
-        folder = manifest_path(plan.output_dir, stage.name, "").parent
-        return {path.stem.split("_ses-")[0] for path in folder.glob("[!.]*.json")}
-
-    chosen = {session.participant_id for session in plan.dataset.sessions}
-    if (
-        arguments.level is None
-        and arguments.participant_label
-        and any(recorded(stage) for stage in plan.stages if stage.gathers)
-        and any(recorded(stage) - chosen for stage in plan.stages if stage.sessions is not None)
-    ):
+    if arguments.level is None and displaces_cohort(plan, plan.stages, arguments):
         raise InputError(
-            f"{arguments.out} holds cohort results that include other people. Add the level"
-            " `participant` to process only these, or `group` to replace the results with theirs."
+            f"{arguments.out} holds cohort results that include other people or sessions. Add"
+            " the level `participant` to process only these, or `group` to replace the results"
+            " with theirs."
         )
 
 

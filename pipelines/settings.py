@@ -25,7 +25,7 @@ class StudySettings(Settings):
     title: str
     """The heading of the study's report."""
     exclude: Path | None = None
-    """A file of participant IDs to leave out, one a line, each with an optional reason."""
+    """A file of people, sessions or scans to leave out, one a line, with optional reasons."""
     segmentation: SegmentationSettings = SegmentationSettings()
     vbm: VbmSettings = VbmSettings()
     subfields: SubfieldSettings = SubfieldSettings()

@@ -31,6 +31,7 @@ class Inputs:
     features: list[FeatureSet]
     exclusions: list[Exclusion] = field(default_factory=list)
     excluded_columns: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
     tables: list[pd.DataFrame] = field(default_factory=list)
     """The user's tables as they were given."""
 

@@ -9,6 +9,7 @@ from neurosieve.interfaces.learning.analysis import Analysis, run_analysis
 from neurosieve.interfaces.learning.inputs import Inputs, as_exclusions
 from neurosieve.interfaces.participants import first_sessions, read_participants
 from neurosieve.interfaces.storage import load_features
+from neurosieve.methods.errors import listed
 from neurosieve.methods.validation.settings import LearningSettings
 
 
@@ -40,6 +41,10 @@ class CrossValidate(SimpleInterface):
             [first_sessions(load_features(path)) for path in given.features],
             as_exclusions(given.exclusions or {}),
         )
+        if "session_id" in (rows := inputs.features[0].rows):
+            visits = rows.groupby("session_id", sort=False)["participant_id"]
+            used = listed(f"{visit} ({listed(people, 3)})" for visit, people in visits)
+            inputs.notes.append(f"Each person's first usable session counts: {used}.")
         if isdefined(given.participants):
             inputs.join(read_participants(given.participants))
         results = run_analysis(

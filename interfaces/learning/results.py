@@ -25,7 +25,7 @@ from neurosieve.interfaces.tables import write_table
 from neurosieve.methods.stats.tables import demographics
 from neurosieve.methods.validation.cohort import Cohort
 from neurosieve.methods.validation.evaluation import Evaluation
-from neurosieve.methods.validation.sample import site_names
+from neurosieve.methods.validation.sample import encode, site_names
 from neurosieve.methods.validation.settings import LearningSettings
 from neurosieve.methods.validation.trained import Schema, TrainedModel, predicted
 
@@ -160,17 +160,18 @@ def _model(
 ) -> TrainedModel:
     harmonised = settings.harmonisation != "none"
     # Covariates that only entered the screening are not asked of new people.
-    adjusted = harmonised or settings.regress_covariates
+    covariates = cohort.covariates if harmonised or settings.regress_covariates else {}
     return TrainedModel(
         found.model,
         tuple(map(Schema.of, cohort.sample.features)),
         cohort.target.column,
         cohort.target.classes,
-        cohort.covariates if adjusted else {},
+        covariates,
         tuple(site_names(cohort.rows)) if harmonised else (),
         origin.provenance
         | {"learning": settings.model_dump(mode="json"), "simulated": origin.simulated},
         np.fromfile(origin.template, np.uint8) if origin.template else None,
+        Schema.of(encode(cohort.rows, covariates)) if covariates else None,
     )
 
 

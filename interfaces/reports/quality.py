@@ -97,7 +97,7 @@ def cohort_page(quality: pd.DataFrame, simulated: bool) -> str:
         f"{quality['problem'].notna().sum()} of {len(quality)} sessions failed or were excluded,"
         f" and {(quality['robust_z'] > OUTLIER_Z).sum()} have a measure more than {OUTLIER_Z}"
         " robust standard deviations from the median. An unusual value excludes nobody: look at"
-        " the subject's page, and list those to leave out in the file of the setting `exclude`."
+        " the subject's page, and list those to leave out in a file for --set exclude=FILE."
     )
     sections = [
         Section("Look at these first", [lead, Table(ranking)]),

@@ -15,15 +15,18 @@ from neurosieve.methods.validation.procedure import Procedure
 from neurosieve.methods.validation.regression import column_means
 from neurosieve.methods.validation.sample import Coding, Sample, encode, site_names, site_numbers
 
-_MUST_AGREE = ("Engine", "Atlas", "Units", "Revision")
+_MUST_AGREE = ("Engine", "Atlas", "Units", "Revision", "Template", "MeasuredWith")
 _CELLS_AT_ONCE = 2**24
 _FAR_DEVIATIONS = 5
 _FACTOR_OF_A_UNIT = 5
 
 
-def _with_revision(provenance: dict[str, Any]) -> dict[str, Any]:
+def _facts(provenance: dict[str, Any]) -> dict[str, Any]:
     """An engine's revision rises when it measures differently. The first goes unrecorded."""
-    return ({"Revision": "1"} if "Engine" in provenance else {}) | provenance
+    facts: dict[str, Any] = {"revision": "1"} if "Engine" in provenance else {}
+    facts |= {key.lower(): provenance[key] for key in _MUST_AGREE if key in provenance}
+    settings: dict[str, Any] = facts.pop("measuredwith", {})
+    return facts | settings
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,11 @@ class Schema:
         """New features in the trained order, matched by name or by place."""
         if features.kind != self.kind:
             raise InputError(f"The model needs features of kind {self.kind}, not {features.kind}.")
-        recorded = _with_revision(features.provenance)
-        for key, trained in _with_revision(self.provenance).items():
+        recorded = _facts(features.provenance)
+        for key, trained in _facts(self.provenance).items():
             if (given := recorded.get(key, trained)) != trained:
                 raise InputError(
-                    f"The model was trained on features whose {key.lower()} is {trained}; for these"
+                    f"The model was trained on features whose {key} is {trained}; for these"
                     f" it is {given}. Extract them as for the model, or train a new one."
                 )
         columns = self._places(features) if self.layout else self._positions(features, needed)
@@ -105,14 +108,14 @@ class TrainedModel:
     """The learning settings and, for a model of a study, how its features were made."""
     template: Array | None = None
     """The bytes of the study template's file."""
+    covariate_schema: Schema | None = None
 
     def caveats(self, features: Sequence[FeatureSet]) -> list[str]:
         """What could not be checked or adjusted when these features were scored."""
         notes = [
-            f"The features do not record their {key.lower()}; the model's is {trained}."
+            f"The features do not record their {listed(unknown, 4)}, so those were not checked."
             for schema, given in zip(self.schemas, features, strict=True)
-            for key, trained in schema.provenance.items()
-            if key not in _with_revision(given.provenance)
+            if (unknown := sorted(_facts(schema.provenance).keys() - _facts(given.provenance)))
         ]
         for schema, branch, given in zip(
             self.schemas, self.procedure.branches, features, strict=True
@@ -152,6 +155,7 @@ class TrainedModel:
         covariates = encode(rows, self.covariates).values
         if empty := [name for name in self.covariates if rows[name].isna().all()]:
             raise InputError(f"The model adjusts for {listed(empty)}, but nobody has a value.")
+        self._check_units(covariates)
         sites = site_numbers(rows, self.sites)
         # A few rows at a time, as a large voxel set may not fit in memory.
         step = max(1, _CELLS_AT_ONCE // max(1, *(one.values.shape[1] for one in features)))
@@ -164,6 +168,19 @@ class TrainedModel:
             scores[part] = self._score(sets, sites[part], covariates[part])
         ids = rows.filter(["participant_id", "session_id"])
         return ids.assign(predicted=predicted(scores, self.classes), score=scores)
+
+    def _check_units(self, covariates: Array) -> None:
+        if (schema := self.covariate_schema) is None:
+            return
+        for column, name in enumerate(schema.names):
+            # Categories have no unit, and one person may well move five times as much as most.
+            if name in self.covariates and name != "mean_fd":
+                given = covariates[:, [column]]
+                if schema.outliers(given, np.array([column]), _FACTOR_OF_A_UNIT).mean() > 0.5:
+                    raise InputError(
+                        f"Here {name} is about {np.nanmedian(given):.3g}, many times more or less"
+                        " than in training. Check its unit."
+                    )
 
     def _score(self, features: list[FeatureSet], sites: Array, covariates: Array) -> Array:
         """For sets with the same rows. A row without any of the model's features scores NaN."""

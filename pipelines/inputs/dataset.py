@@ -19,6 +19,7 @@ from neurosieve.methods.errors import InputError
 
 _FOLDERS = ("anat", "func", "dwi")
 FIRST_SESSIONS = ("baseline", "bl", "pre", "before", "test")
+_LATER_SESSIONS = ("follow", "fu", "post", "after", "retest")
 
 
 def parse_name(name: str) -> dict[str, str]:
@@ -74,8 +75,8 @@ class Session:
     session_id: str | None
     scans: Mapping[str, tuple[Scan, ...]] = field(compare=False, default_factory=dict)
     """By suffix, in name order."""
-    notes: tuple[tuple[str, str], ...] = field(compare=False, default=())
-    """(suffix, sentence) for each choice made among the scans."""
+    notes: tuple[str, ...] = field(compare=False, default=())
+    """A sentence for each choice made among the scans and sessions."""
 
     @property
     def label(self) -> str:
@@ -167,6 +168,6 @@ def _natural(name: str) -> list[str]:
     ]
 
 
-def _visit_order(folder: Path) -> tuple[bool, list[str]]:
+def _visit_order(folder: Path) -> tuple[bool, bool, list[str]]:
     label = folder.name.removeprefix("ses-").lower()
-    return not label.startswith(FIRST_SESSIONS), _natural(label)
+    return not label.startswith(FIRST_SESSIONS), label.startswith(_LATER_SESSIONS), _natural(label)

@@ -1,6 +1,7 @@
 """Which people, sessions and scans a run uses."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -33,11 +34,17 @@ def select(
     sessions: Sequence[str] = (),
     task: str | None = None,
     filter_file: Path | None = None,
+    hidden: Collection[str] = (),
 ) -> Dataset:
-    """Apply the command line's choices, then the rules for what is left to choose."""
+    """Apply the command line's choices, then the rules for what is left to choose.
+
+    Files with a `hidden` name are not used.
+    """
     kept = _labelled(dataset.sessions, "participant_id", "sub-", participants)
     kept = _labelled(kept, "session_id", "ses-", sessions)
+    kept = [_without(session, hidden) for session in kept]
     filters = _read_filters(filter_file) if filter_file else {}
+    filtered = list(filters)
     tasks = sorted({scan.entities.get("task", "") for session in kept for scan in session.bold})
     if task is not None:
         task = task.removeprefix("task-")
@@ -49,8 +56,33 @@ def select(
     notes = []
     if tasks and not filters["bold"]["task"]:
         notes.append(f"No BOLD task begins with 'rest'. --task-id can name one of {listed(tasks)}.")
-    chosen = tuple(_choose_scans(session, filters) for session in kept)
-    return replace(dataset, sessions=chosen, notes=tuple(notes))
+    chosen = [_choose_scans(session, filters) for session in kept]
+    notes += [
+        f"No {suffix} scan passes the filter file."
+        for suffix in filtered
+        if not any(session.scans[suffix] for session in chosen)
+    ]
+    return replace(dataset, sessions=_with_order_noted(chosen), notes=tuple(notes))
+
+
+def _without(session: Session, hidden: Collection[str]) -> Session:
+    scans = {
+        suffix: tuple(scan for scan in scans if scan.path.name not in hidden)
+        for suffix, scans in session.scans.items()
+    }
+    return replace(session, scans=scans)
+
+
+def _with_order_noted(sessions: Sequence[Session]) -> tuple[Session, ...]:
+    by_person = defaultdict(list)
+    for session in sessions:
+        by_person[session.participant_id].append(session)
+    for visits in by_person.values():
+        if len(visits) > 1:
+            order = listed(visit.session_id or "the scans outside a session" for visit in visits)
+            note = f"Models and tests take the first usable of {order}."
+            visits[0] = replace(visits[0], notes=(*visits[0].notes, note))
+    return tuple(session for visits in by_person.values() for session in visits)
 
 
 def _labelled(
@@ -105,7 +137,10 @@ def _choose_scans(session: Session, filters: Mapping[str, Mapping[str, Any]]) ->
             usable = [scan for scan in usable if scan.entities.get("space") in _OWN_SPACES][:1]
         if usable and len(usable) < len(scans):
             names = listed(scan.path.name for scan in usable)
-            notes.append((suffix, f"Of {len(scans)} {suffix} files, uses {names}."))
+            notes.append(f"Of {len(scans)} {suffix} files, uses {names}.")
+        tasks = sorted({scan.entities.get("task", "") for scan in usable})
+        if suffix == "bold" and len(tasks) > 1:
+            notes.append(f"Averages the tasks {listed(tasks)}; --task-id chooses one.")
         chosen[suffix] = tuple(usable)
     return replace(session, scans=chosen, notes=tuple(notes))
 

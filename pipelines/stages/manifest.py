@@ -43,6 +43,14 @@ def manifest_path(output_dir: Path, stage: str, label: str) -> Path:
     return output_dir / STATE_FOLDER / "manifests" / stage / f"{label}.json"
 
 
+def recorded_stages(output_dir: Path) -> list[str]:
+    return sorted(path.name for path in (output_dir / STATE_FOLDER).glob("manifests/*"))
+
+
+def recorded_labels(output_dir: Path, stage: str) -> set[str]:
+    return {path.stem for path in manifest_path(output_dir, stage, "").parent.glob("[!.]*.json")}
+
+
 def lock_path(output_dir: Path, task: str) -> Path:
     return output_dir / STATE_FOLDER / "locks" / f"{task}.lock"
 

@@ -69,7 +69,8 @@ class Scheduler:
         with contextlib.suppress(OSError):
             if self.records_failures:
                 stored = record(self.output_dir, job.stage.name, job.label, manifest)
-                if job.unit is None:
+                # A session that only waits for a cohort stage keeps its files.
+                if job.unit is None or manifest.error or job.unit in job.exclusions:
                     set_aside(self.output_dir, job.stage.name, stored.files)
         self._finish(job, manifest)
 

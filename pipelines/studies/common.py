@@ -11,12 +11,12 @@ from neurosieve.interfaces.participants import find_column, match_rows
 from neurosieve.methods.validation.settings import LearningSettings
 from neurosieve.methods.validation.targets import resolve_target
 from neurosieve.pipelines.inputs.dataset import Session
+from neurosieve.pipelines.stages.fingerprint import Fingerprints
 from neurosieve.pipelines.stages.stage import Job, Stage
 from neurosieve.pipelines.studies.context import Context, Contrast
+from neurosieve.pipelines.studies.recipe import TEMPLATE_SETTINGS, measuring_settings
 
-TEMPLATE_SETTINGS = {"vbm-svm-rfe": "vbm.template", "tbss-ga-ann": "diffusion.template"}
-"""By preset, the setting that takes a saved study template."""
-_MEASURED_COVARIATES = ("tiv_ml", "tbv_ml", "mean_fd")
+MEASURED_COVARIATES = ("tiv_ml", "tbv_ml", "mean_fd")
 
 
 def cohort_rows(job: Job, sessions: Sequence[Session]) -> list[dict[str, Any]]:
@@ -34,10 +34,9 @@ def exclusions(context: Context, job: Job) -> dict[str, str]:
     given = {session for stage in job.stage.upstream for session in stage.sessions or ()}
     present = {session.participant_id for session in given - lost.keys()}
     reasons = {s.participant_id: "No scan for this study." for s in context.sessions}
-    reasons |= {session.participant_id: reason for session, reason in reversed(lost.items())}
-    return {
-        person: why for person, why in reasons.items() if person not in present
-    } | context.left_out
+    for causes in (context.left_out, lost):
+        reasons |= {session.participant_id: why for session, why in reversed(causes.items())}
+    return {person: why for person, why in reasons.items() if person not in present}
 
 
 def gather_stage(
@@ -100,11 +99,16 @@ def stack_stage(
 def feature_inputs(
     context: Context, name: str, provenance: Mapping[str, Any], job: Job, sessions: list[Session]
 ) -> dict[str, Any]:
-    simulated = {"Simulated": True} if context.dataset.simulated else {}
+    made: dict[str, Any] = {"MeasuredWith": measuring_settings(context.settings)}
+    if context.settings.preset in TEMPLATE_SETTINGS:
+        template = _template(context, job)
+        made["Template"] = Fingerprints({}).file(template)[:12] if template else "mni"
+    if context.dataset.simulated:
+        made["Simulated"] = True
     return {
         "stem": context.tagged(name),
         "rows": cohort_rows(job, sessions),
-        "provenance": {"Engine": context.engine, **provenance, **simulated},
+        "provenance": {"Engine": context.engine, **provenance, **made},
     }
 
 
@@ -200,7 +204,7 @@ def _check_columns(context: Context, contrast: Contrast, settings: LearningSetti
         contrast.negative or None,
         continuous=contrast.continuous,
     )
-    for covariate in set(settings.covariates) - set(_MEASURED_COVARIATES):
+    for covariate in set(settings.covariates) - set(MEASURED_COVARIATES):
         find_column(scanned, covariate)
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from neurosieve.interfaces.participants import read_exclusion_list
 from neurosieve.pipelines.inputs.dataset import Dataset, Session
+from neurosieve.pipelines.inputs.exclusion import excluded_names
 from neurosieve.pipelines.settings import StudySettings
 
 
@@ -31,8 +31,8 @@ class Context:
 
     @cached_property
     def sessions(self) -> tuple[Session, ...]:
-        """The selected sessions, less the people on the user's exclusion list."""
-        return tuple(s for s in self.dataset.sessions if s.participant_id not in self.left_out)
+        """The selected sessions, less those on the user's exclusion list."""
+        return tuple(s for s in self.dataset.sessions if s not in self.left_out)
 
     @property
     def participants(self) -> pd.DataFrame:
@@ -45,10 +45,14 @@ class Context:
         return contrast
 
     @cached_property
-    def left_out(self) -> dict[str, str]:
-        """The reason for each participant on the exclusion list."""
-        path, folders = self.settings.exclude, self.dataset.root.glob("sub-*")
-        return read_exclusion_list(path, (folder.name for folder in folders)) if path else {}
+    def left_out(self) -> dict[Session, str]:
+        """The reason for each selected session that the exclusion list names, or whose person."""
+        reasons = excluded_names(self.settings.exclude, self.dataset.root)
+        return {
+            session: reason
+            for session in self.dataset.sessions
+            if (reason := reasons.get(session.participant_id, reasons.get(session.label)))
+        }
 
     @property
     def engine(self) -> str:

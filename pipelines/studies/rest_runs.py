@@ -14,6 +14,8 @@ from neurosieve.methods.images import open_scan
 from neurosieve.methods.rest.settings import RestSettings
 from neurosieve.methods.rest.timing import check_run
 from neurosieve.pipelines.inputs.dataset import Dataset, Scan, Session, index_dataset
+from neurosieve.pipelines.inputs.names import is_bids_run
+from neurosieve.pipelines.inputs.runs import sound_runs
 
 _MNI_SPACES = ("MNI152NLin6Asym", "MNI152NLin2009cAsym", "MNI152Lin")
 _ACQUISITION = ("sub", "ses", "task", "acq", "ce", "rec", "dir", "run")
@@ -49,17 +51,25 @@ class RawRuns:
         return max(2.0, round(0.5 + 8 * largest / 1e9, 1))
 
     def of(self, session: Session) -> Runs:
-        found = Runs()
         for scan in session.bold:
             if "space" in scan.entities or scan.entities.get("desc") == "preproc":
                 raise InputError(
                     f"{scan.path.name} is not a raw run. Name fMRIPrep's folder in rest.fmriprep."
                 )
-            timing = check_run(scan.path, scan.metadata, self.settings)
+        timings, notes = sound_runs(
+            session.bold, lambda scan: check_run(scan.path, scan.metadata, self.settings)
+        )
+        found = Runs(notes=notes)
+        renamed = len(timings) > 1 and not all(is_bids_run(scan.path.name) for scan in timings)
+        for number, (scan, timing) in enumerate(timings.items(), start=1):
+            name = scan.path.name
+            if renamed:
+                found.notes.append(f"The derivatives of {name} are named run-{number}.")
+                name = f"{session.label}_task-rest_run-{number}_bold.nii.gz"
             found.notes += timing.notes
             found.runs.append(
                 {
-                    "source_file": source_file(session, scan.path.name),
+                    "source_file": source_file(session, name),
                     "bold": scan.path,
                     "tr": timing.tr,
                     "slice_axis": timing.slice_axis,
@@ -94,12 +104,17 @@ class FmriprepRuns(RawRuns):
 
     def of(self, session: Session) -> Runs:
         found = Runs(space=self._space)
+        scans = []
         for key, raw in {acquisition(scan.entities): scan for scan in session.bold}.items():
-            scans = (s for s in self._preprocessed[key] if s.entities.get("space") == self._space)
-            if (scan := next(scans, None)) is None:
+            forms = [s for s in self._preprocessed[key] if s.entities.get("space") == self._space]
+            scans += forms[:1]
+            if not forms:
                 found.notes.append(f"fMRIPrep has no {self._space} form of {raw.path.name}.")
-                continue
-            timing = check_run(scan.path, scan.metadata | {"SliceTiming": None}, self.settings)
+        timings, notes = sound_runs(
+            scans, lambda s: check_run(s.path, s.metadata | {"SliceTiming": None}, self.settings)
+        )
+        found.notes += notes
+        for scan, timing in timings.items():
             stem = scan.path.name.partition("_space-")[0]
             tables = sorted(scan.path.parent.glob(f"{stem}_desc-confounds_*.tsv"))
             if not tables:

@@ -9,6 +9,7 @@ from neurosieve.methods.diffusion.settings import MEASURES, DiffusionSettings
 from neurosieve.methods.errors import InputError, listed
 from neurosieve.methods.images import open_scan, require_complete
 from neurosieve.pipelines.inputs.dataset import Scan, Session
+from neurosieve.pipelines.inputs.runs import sound_runs
 from neurosieve.pipelines.stages.stage import Job, Stage
 from neurosieve.pipelines.studies.anat import one_session_each
 from neurosieve.pipelines.studies.context import Context
@@ -104,7 +105,10 @@ def _run(scan: Scan) -> DwiRun:
     # Some scanners give only the axis; `dir-` then tells opposite directions apart.
     protocol = f"{encoding} {scan.entities.get('dir')} {metadata.get('EchoTime')}"
     bval, bvec = scan.companion(".bval"), scan.companion(".bvec")
-    return DwiRun(scan.path, bval, bvec, protocol, _AXES.get(encoding[0]))
+    run = DwiRun(scan.path, bval, bvec, protocol, _AXES.get(encoding[0]))
+    run.gradients()
+    require_complete(open_scan(scan.path, ndim=4)[0], scan.path)
+    return run
 
 
 def _is_one_volume(scan: Scan) -> bool:
@@ -116,9 +120,20 @@ def _is_one_volume(scan: Scan) -> bool:
     return True
 
 
-def _chosen_runs(session: Session) -> list[DwiRun]:
-    series = [scan for scan in session.dwi if not _is_one_volume(scan)]
-    return choose_runs([_run(scan) for scan in series or session.dwi])
+def _chosen_runs(session: Session) -> tuple[list[DwiRun], list[str]]:
+    """The runs to use, and a note on each of the others."""
+    single = [scan for scan in session.dwi if _is_one_volume(scan)]
+    sound, notes = sound_runs([s for s in session.dwi if s not in single] or single, _run)
+    runs = choose_runs(list(sound.values()))
+    if len(runs) > 1:
+        notes.append(f"Pools {listed(run.image.name for run in runs)}.")
+    notes += [f"Leaves out {scan.path.name}: a single volume." for scan in single]
+    if unused := [run.image.name for run in sound.values() if run not in runs]:
+        notes.append(
+            f"Leaves out {listed(unused)}: the grid, phase encoding or echo time differs from"
+            f" that of {runs[0].image.name}."
+        )
+    return runs, notes
 
 
 def _check(session: Session) -> list[str]:
@@ -126,28 +141,15 @@ def _check(session: Session) -> list[str]:
         first, *others = _fa_maps(session)
         require_complete(open_scan(first.path, ndim=3)[0], first.path)
         return [f"Of {len(others) + 1} FA maps, uses {first.path.name}."] if others else []
-    paths = [run.image for run in _chosen_runs(session)]
-    for path in paths:
-        require_complete(open_scan(path, ndim=4)[0], path)
-    used = [path.name for path in paths]
-    single = [scan.path.name for scan in session.dwi if _is_one_volume(scan)]
-    unused = [scan.path.name for scan in session.dwi if scan.path.name not in used + single]
-    notes = [f"Pools {listed(used)}."] if len(used) > 1 else []
-    notes += [f"Leaves out {name}: a single volume." for name in single]
-    if unused:
-        notes.append(
-            f"Leaves out {listed(unused)}: the grid, phase encoding or echo time differs from"
-            f" that of {used[0]}."
-        )
-    return notes
+    return _chosen_runs(session)[1]
 
 
 def _fa_inputs(job: Job) -> dict[str, Any]:
-    notes = {"notes": _check(job.session)}
     if not job.session.dwi:
-        return notes | {"source": _fa_maps(job.session)[0].path, "runs": []}
-    runs = _chosen_runs(job.session)
-    return notes | {
+        return {"notes": _check(job.session), "source": _fa_maps(job.session)[0].path, "runs": []}
+    runs, notes = _chosen_runs(job.session)
+    return {
+        "notes": notes,
         "source": runs[0].image,
         "runs": [[run.image, run.bval, run.bvec] for run in runs],
         "phase_axis": runs[0].phase_axis,

@@ -7,6 +7,7 @@ import pytest
 from neurosieve.interfaces.storage import load_features
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.images import load, new_image, voxels
+from neurosieve.methods.simulation.dwi import single_shell
 from neurosieve.pipelines.cli import main
 from neurosieve.pipelines.inputs.dataset import index_dataset
 from neurosieve.pipelines.plan import study_stages
@@ -84,6 +85,19 @@ def test_a_single_volume_beside_the_run_is_left_out(tmp_path, write_run, shape):
     stage = stages_of(tmp_path)["diffusion"]
     with pytest.raises(InputError, match=r"dir-AP_dwi\.nii"):
         stage.check(stage.sessions[0])
+
+
+@pytest.mark.parametrize("directions", [6, 30])
+def test_a_faulty_run_is_left_out_unless_it_is_the_main_one(tmp_path, write_run, directions):
+    folder = tmp_path / "sub-01/dwi"
+    write_run("sub-01_run-1_dwi", single_shell(directions), folder=folder)[1].write_text("0 1000")
+    write_run("sub-01_run-2_dwi", single_shell(12), folder=folder)
+    stage = stages_of(tmp_path)["diffusion"]
+    if directions < 12:
+        assert "Left out: sub-01_run-1" in stage.check(stage.sessions[0])[0]
+    else:
+        with pytest.raises(InputError, match="run-1"):
+            stage.check(stage.sessions[0])
 
 
 def test_of_several_fa_maps_the_one_in_the_scans_own_space_is_used(tmp_path):

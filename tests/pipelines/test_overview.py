@@ -5,6 +5,7 @@ import pytest
 
 from neurosieve.interfaces.tables import read_table
 from neurosieve.pipelines.check import say_grouped
+from neurosieve.pipelines.cli import main
 from neurosieve.pipelines.inputs.dataset import Session, index_dataset
 from neurosieve.pipelines.inputs.selection import select
 from neurosieve.pipelines.overview import write_overview
@@ -52,6 +53,36 @@ def test_a_subjects_page_keeps_the_titles_of_an_earlier_runs_stages(root):
     write_overview(replace(plan, studies={"vbm-svm-rfe": [stage]}), {})
     write_overview(plan, {})
     assert "Tissue classes" in (root / "out" / "sub-1.html").read_text()
+
+
+def test_whoever_is_excluded_is_marked_and_no_longer_a_failure(root):
+    dataset, out = index_dataset(root / "bids"), root / "out"
+    first, second = dataset.sessions
+    for label in ("sub-1", "sub-gone"):
+        write_manifest(out, "warp", label, Manifest("failed", error="It broke."))
+    stages = [Stage(name, name, "", dict, sessions=[second]) for name in ("segment", "warp")]
+    write_overview(Plan(dataset, out, {"vbm": stages}, left_out={first: "Moved."}), {})
+    assert read_table(out / "group/volumes.tsv")["participant_id"].tolist() == ["sub-2"]
+    assert read_table(out / "group/quality.tsv")["problem"][0] == "Moved."
+    assert main(["status", str(out)]) == 0
+
+
+@pytest.mark.parametrize("since", ["nothing", "a new report", "new labels"])
+def test_an_analysis_that_no_longer_holds_is_set_aside(root, since):
+    out, name = root / "out", "group/vbm/response/results.json"
+    labels, prints = root / "bids/participants.tsv", Fingerprints({})
+    (out / name).parent.mkdir(parents=True)
+    for path in (out / name, labels):
+        path.write_text("first")
+        prints.file(path)
+    files = {name: prints.file(out / name)}
+    write_manifest(out, "vbm.response", "cohort", Manifest("done", "", {}, files, prints.stamps))
+    if since == "new labels":
+        labels.write_text("second")
+    stages = [Stage("vbm.report", "Report", "", dict)] * (since == "a new report")
+    write_overview(Plan(index_dataset(root / "bids"), out, {"vbm": stages}), {})
+    (kept,) = out.rglob("results.json")
+    assert kept.is_relative_to(out / "previous") == (since != "nothing")
 
 
 def test_the_test_session_comes_before_the_retest(tmp_path):

@@ -138,6 +138,18 @@ def test_a_saved_model_scores_raw_scans(local, cohort, command, tmp_path):
     assert predictions["predicted"].tolist() == ["control", "schizophrenia"]
 
 
+def test_a_saved_model_refuses_features_that_are_made_otherwise(local, cohort, command, tmp_path):
+    out, _ = local
+    predict = ("predict", "--out", tmp_path / "scores", out / RESULT)
+    for change in ("vbm.template=mni", "vbm.fwhm=4"):
+        assert "cannot change" in command(*predict, cohort, "--set", change, status=2)
+    table = shutil.copy(out / "group/features/vbm.tsv", tmp_path)
+    sidecar = json.loads((out / "group/features/vbm.json").read_text())
+    (tmp_path / "vbm.json").write_text(json.dumps(sidecar | {"Template": "mni"}))
+    said = command(*predict, table, "--participants", cohort / "participants.tsv", status=2)
+    assert f"template is {sidecar['Template']}; for these it is mni" in said
+
+
 def test_ctrl_c_ends_the_workers_and_a_rerun_resumes(cohort, command, wait_until, tmp_path):
     options = ("--participant-label", "01", "--study", "vbm-svm-rfe", "--set", "vbm.template=mni")
     words = [sys.executable, "-m", "neurosieve.pipelines", "run", cohort, tmp_path, *options]

@@ -126,7 +126,8 @@ def test_a_replaced_or_outdated_result_is_set_aside(study):
     study.write(a="refuse")
     study.run()
     assert not (study.out / "results.json").exists()
-    assert sorted(path.read_text() for path in study.out.glob("previous/*/*")) == ["ONE", "TWO"]
+    assert sorted(path.read_text() for path in study.out.glob("previous/all*/*")) == ["ONE", "TWO"]
+    assert [path.parts[-3] for path in study.out.rglob("sub-a.txt")] == ["previous"]
 
 
 def test_two_runs_can_share_an_output_folder(study):

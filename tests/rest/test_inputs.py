@@ -11,6 +11,7 @@ from neurosieve.methods.errors import InputError
 from neurosieve.methods.images import new_image, voxels
 from neurosieve.methods.simulation.bold import Effect, simulate_bold
 from neurosieve.methods.simulation.head import Head
+from neurosieve.pipelines.stages.stage import Job
 
 
 def scaled_turned_and_far_away(run):
@@ -74,3 +75,14 @@ def test_a_blank_volume_is_named(tmp_path, rng, blank):
     new_image(values, np.eye(4)).to_filename(source := tmp_path / "raw.nii")
     with pytest.raises(InputError, match=r"Volume 6 of raw\.nii is blank"):
         PrepareRun(bold=source, tr=2.0, drop_volumes=2).run(cwd=tmp_path)
+
+
+def test_an_aborted_run_is_left_out_and_odd_names_stay_apart(tmp_path, plan):
+    (folder := tmp_path / "sub-1/func").mkdir(parents=True)
+    for name, volumes in (("run-a", 14), ("run-b", 200), ("run-c", 200)):
+        image = new_image(np.ones((4, 4, 4, volumes), np.float32), np.eye(4), 2.0)
+        image.to_filename(folder / f"sub-1_task-rest_{name}_bold.nii")
+    stage = plan(tmp_path)[0]
+    inputs = stage.inputs(Job(stage, stage.sessions[0], {}))
+    assert "Left out: sub-1_task-rest_run-a_bold.nii is too short" in inputs["notes"][0]
+    assert [run["source_file"].split("_")[-2] for run in inputs["runs"]] == ["run-1", "run-2"]

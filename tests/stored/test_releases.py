@@ -1,6 +1,6 @@
 """What an earlier release stored opens whole.
 
-The first archive here holds that release's files for 24 simulated people: a feature set of each kind,
+The first archive holds its release's files for 24 simulated people: a feature set of each kind,
 every model with the scores that it gave, a result, every setting, manifests and a submission.
 When a format changes, add an archive of those files, and never rebuild an old one.
 """

@@ -296,6 +296,8 @@ def test_predict_refuses_other_units_and_names_what_it_fills_in(cli, table):
     table.to_csv("new.csv", index=False)
     said = cli("predict out new.csv --out new")
     assert "age is missing for sub-01" in said and "of sub-02 are unlike any" in said
+    table.assign(age=12 * table["age"]).to_csv("new.csv", index=False)
+    assert "Here age is about" in cli("predict out new.csv --out new", status=2)
     table.loc[:, "x0":] /= 1000
     table.to_csv("new.csv", index=False)
     assert "Check their units" in cli("predict out new.csv --out new", status=2)
