@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +13,9 @@ _EXCEL_ERRORS = ("#n/a", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#nam
 MISSING = frozenset(
     {"", "n/a", "na", "n.a.", "nan", "null", "<na>", "-", "--", ".", "?", *_EXCEL_ERRORS}
 )
-_MISSING_CODES = (-99999, -9999, -999, -99, 99, 999, 9999, 99999)
+MISSING_CODES = (-99999, -9999, -999, -99, 99, 999, 9999, 99999)
 _FEWEST_TO_TELL_A_CODE = 10
+_MOST_LABELS = 5
 _TIDY = str.maketrans("\u2212\u2013", "--", "\u00a0\u202f\u2009'\u2019")
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _BY_DECIMAL_MARK = {
@@ -81,14 +83,19 @@ def parse_numbers(
     return values
 
 
-def missing_codes(values: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """The cells that hold a code such as -999, where the rest of the column shows it to be one."""
-    coded = np.isin(values, _MISSING_CODES)
-    columns = np.flatnonzero(coded.any(axis=0))
-    cells = values[:, columns]
-    rest = np.where(coded[:, columns], np.nan, cells)
-    lowest, highest = np.fmin.reduce(rest), np.fmax.reduce(rest)
-    far = np.abs(cells) > 2 * np.maximum(-lowest, highest)
-    telling = (np.isfinite(rest).sum(axis=0) >= _FEWEST_TO_TELL_A_CODE) & (lowest < highest)
-    coded[:, columns] &= (far & telling) | ((cells <= -999) & (far | ~(lowest < 0)))
-    return coded
+def is_beyond(codes: NDArray[np.float64], largest: Any) -> NDArray[np.bool_]:
+    """Whether codes are too large to be values. A real 99 is far likelier than a real 999."""
+    return np.abs(codes) > np.where(np.abs(codes) == 99, 4, 2) * largest
+
+
+def missing_codes(column: NDArray[np.float64]) -> list[float]:
+    """The codes, such as -999, that the rest of a column shows to stand for a missing value."""
+    coded = np.isin(column, MISSING_CODES)
+    codes, uses = np.unique(column[coded], return_counts=True)
+    rest, counts = np.unique(column[~coded & ~np.isnan(column)], return_counts=True)
+    far = is_beyond(codes, np.abs(rest).max(initial=0))
+    telling = counts.sum() >= _FEWEST_TO_TELL_A_CODE and len(rest) > 1
+    # Among a few labels, a code that is as common as they are is one more label.
+    label = (len(rest) <= _MOST_LABELS) & (uses >= counts.min(initial=len(column)) / 2)
+    certain = (codes <= -999) & (far | (rest >= 0).all())
+    return list(codes[certain | (far & telling & ~label)])

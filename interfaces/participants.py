@@ -10,7 +10,13 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from neurosieve.interfaces.numbers import decimal_marks, is_number, missing_codes, parse_numbers
+from neurosieve.interfaces.numbers import (
+    MISSING_CODES,
+    decimal_marks,
+    is_number,
+    missing_codes,
+    parse_numbers,
+)
 from neurosieve.interfaces.tables import (
     FREESURFER_ID,
     ID_NAMES,
@@ -64,20 +70,32 @@ def read_participants(path: Path | str) -> pd.DataFrame:
         raise InputError(f"{path.name} has a row with no participant ID: {values}.")
     if sums := [label for label in table["participant_id"] if squash(label) in _SUMMARY_ROWS]:
         raise InputError(f"{path.name} has a row for {listed(sums)}, which is nobody. Delete it.")
-    if "session_id" not in table:
-        table = table.assign(**pd.DataFrame(map(split_name, table["participant_id"])))
+    named = pd.DataFrame(map(split_name, table["participant_id"]))
+    table = table.assign(**named.fillna(table.filter(["session_id"])))
     repeated = _keys(table, by_session="session_id" in table).duplicated()
     if repeated.any():
         names = table["participant_id"][repeated].unique()
         raise InputError(
             f"{path.name} lists {listed(names)} more than once. Visits need a session_id each."
         )
-    table = _tidy_text(table)
-    numbers = table.select_dtypes("number")
-    coded = missing_codes(numbers.to_numpy(float))
-    for column in np.flatnonzero(coded.any(axis=0)):
-        table[numbers.columns[column]] = numbers.iloc[:, column].mask(coded[:, column])
+    return _without_codes(_tidy_text(table), path)
+
+
+def _without_codes(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    numbers = table.select_dtypes("number").drop(columns="site", errors="ignore")
+    found = []
+    for name in numbers.columns[np.isin(numbers.to_numpy(float), MISSING_CODES).any(axis=0)]:
+        if codes := missing_codes(numbers[name].to_numpy(float)):
+            table[name] = numbers[name].mask(numbers[name].isin(codes))
+            found += [f"{code:g} in {name}" for code in codes]
+    if found:
+        table.attrs["notes"] = [f"{path.name} has codes that are read as missing: {listed(found)}."]
     return table
+
+
+def notes_on(table: pd.DataFrame) -> list[str]:
+    """What `read_participants` changed that the user should hear of."""
+    return list(table.attrs.get("notes", ()))
 
 
 def split_name(label: str) -> dict[str, str]:
@@ -201,6 +219,9 @@ def disagreements(first: pd.DataFrame, second: pd.DataFrame, name: str) -> list[
     sides = (table.assign(_key=_keys(table, by_session)) for table in (first, second))
     both = pd.merge(*(side[["_key", "participant_id", name]].dropna() for side in sides), on="_key")
     ours, theirs = both[f"{name}_x"], both[f"{name}_y"]
+    pairs = len(set(zip(ours, theirs, strict=True)))
+    if pairs == ours.nunique() == theirs.nunique() < len(both) / 2 and set(ours) != set(theirs):
+        return []
     if pd.api.types.is_numeric_dtype(ours) and pd.api.types.is_numeric_dtype(theirs):
         differ = ~np.isclose(ours, theirs, rtol=0.01, atol=0.01 * np.nan_to_num(theirs.std()))
     else:
@@ -233,7 +254,7 @@ def without_features(table: pd.DataFrame, ids: Iterable[str]) -> list[Exclusion]
 def read_exclusion_list(path: Path, ids: Iterable[str]) -> dict[str, str]:
     """The reason for each of these names that the file lists, one a line."""
     # `sub-01 ses-2` is a session, not a person with a reason; a file may come with its folders.
-    text = re.sub(r'(?m)^([ \t"]*[^\s,;"#]+)["\t ,;]+(?=ses-)', r"\1_", read_text(path))
+    text = re.sub(r'(?m)^([ \t"]*[^\s,;"#]+)["\t ,;/]+(?=ses-)', r"\1_", read_text(path))
     text = re.sub(r'(?m)^([ \t"]*)[^\s,;"#]*/(?=\w)', r"\1", text)
     people = {id_key(label): label for label in ids}
     lines = re.findall(r'^[ \t"]*([^\s,;"#]+)["\t ,;]*(.*?)["\r ]*$', text, re.M)

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from neurosieve.interfaces.participants import id_key, without_features
+from neurosieve.interfaces.participants import id_key, notes_on, without_features
 from neurosieve.methods.errors import InputError, counted, listed
 from neurosieve.pipelines.console import say
 from neurosieve.pipelines.inputs.dataset import Dataset, Session
-from neurosieve.pipelines.inputs.names import check_names
+from neurosieve.pipelines.inputs.names import check_labels
 from neurosieve.pipelines.plan import make_plan
 from neurosieve.pipelines.stages.stage import Stage
 
@@ -32,7 +32,7 @@ def inspect_sessions(stages: Sequence[Stage]) -> Inspection:
             continue
         for session in stage.sessions or ():
             try:
-                check_names(session)
+                check_labels(session)
                 notes = list(stage.check(session) or ())
             except InputError as error:
                 inspection.faults[stage.name, session] = str(error)
@@ -91,7 +91,7 @@ def _table_notes(dataset: Dataset, is_subset: bool) -> list[str]:
     table = dataset.people
     people = list(dict.fromkeys(session.participant_id for session in dataset.sessions))
     known = set(table["participant_id"].map(id_key))
-    notes = []
+    notes = notes_on(table)
     if unlisted := [person for person in people if id_key(person) not in known]:
         notes.append(f"Not in {dataset.participants.name}: {listed(unlisted)}.")
     if not is_subset and (unscanned := without_features(table, people)):

@@ -49,7 +49,7 @@ def learning_settings(arguments: Namespace) -> LearningSettings:
 
 def _validate(arguments: Namespace, analysis: Analysis) -> int:
     settings = learning_settings(arguments)
-    inputs = read_inputs(arguments.features, arguments.participants)
+    inputs = read_inputs(arguments.features, arguments.participants, settings.ignore_columns)
     inputs.claim_confounds(settings.keep_columns)
     entries = [*settings.models[1:], *RESULT_ENTRIES]
     with publishing(arguments.out, "analysis", entries) as staging, progress("Fits") as advance:

@@ -51,6 +51,11 @@ def _retire_analyses(plan: Plan, study: str, finished: Finished) -> None:
     replaced = f"{study}.report" in planned
     if not replaced and all(still_true(manifest, output_dir) for manifest in earlier.values()):
         return
+    if any(manifest.files for manifest in earlier.values()):
+        plan.notes.append(
+            f"Earlier results of {study} that this run did not make are in previous/, because"
+            f" {'it made others' if replaced else 'their inputs have changed'}."
+        )
     current = {name for manifest in finished.values() for name in manifest.files}
     for stage, manifest in earlier.items():
         set_aside(output_dir, stage, names := sorted(manifest.files.keys() - current))
@@ -63,15 +68,25 @@ def _retire_analyses(plan: Plan, study: str, finished: Finished) -> None:
 def still_true(manifest: Manifest, output_dir: Path) -> bool:
     """Whether the files that another run's job wrote and read are as it left them.
 
-    Stamps hold the paths of that run. A folder may have moved since, or be mounted elsewhere, so an
-    input that is no longer there proves nothing.
+    Stamps hold the paths of that run, whose folder may since have been moved or copied. The dataset
+    may be mounted elsewhere, so an input that is no longer there proves nothing.
     """
     if manifest.status != "done":
         return True
     prints = Fingerprints(manifest.stamps)
     digests = {output_dir / name: digest for name, digest in manifest.files.items()}
-    written = tuple(f"/{name}" for name in manifest.files)
-    for path, stamp in manifest.stamps.items():
-        if not path.endswith(written) and Path(path).exists():
-            digests[Path(path)] = stamp[3]
+    then = next(
+        (
+            Path(path.removesuffix(name))
+            for name in manifest.files
+            for path in manifest.stamps
+            if path.endswith(f"/{name}")
+        ),
+        output_dir,
+    )
+    for name, stamp in manifest.stamps.items():
+        if (path := Path(name)).is_relative_to(then):
+            path = output_dir / path.relative_to(then)
+        if path.exists():
+            digests.setdefault(path, stamp[3])
     return all(prints.file(path) == digest for path, digest in digests.items())

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from neurosieve.interfaces.files import read_json
 from neurosieve.interfaces.tables import squash
 from neurosieve.methods.errors import InputError, listed
 from neurosieve.pipelines.environment import imported
@@ -15,7 +16,7 @@ from neurosieve.pipelines.inputs.selection import select
 from neurosieve.pipelines.options import parse_assignments
 from neurosieve.pipelines.output_folder import prepare_output_folder
 from neurosieve.pipelines.settings import StudySettings, load_study
-from neurosieve.pipelines.stages.manifest import recorded_labels
+from neurosieve.pipelines.stages.manifest import read_manifest
 from neurosieve.pipelines.stages.stage import Stage, in_order
 from neurosieve.pipelines.studies import PRESETS
 from neurosieve.pipelines.studies.context import Context, Contrast
@@ -113,17 +114,20 @@ def make_plan(arguments: Namespace, output_dir: Path, level: str | None = None) 
 
 def displaces_cohort(plan: Plan, stages: Sequence[Stage], arguments: Namespace) -> bool:
     """Whether gathering would put a few sessions, or another dataset, in the place of a cohort."""
-    if not any(recorded_labels(plan.output_dir, stage.name) for stage in stages if stage.gathers):
-        return False
     chosen = {session.label for session in plan.dataset.sessions}
-    recorded = {
-        label
-        for stage in stages
-        if stage.sessions is not None
-        for label in recorded_labels(plan.output_dir, stage.name)
-    }
+    cohort = {label for stage in stages if stage.gathers for label in _gathered(plan, stage)}
     is_subset = arguments.participant_label or arguments.session_label
-    return bool(recorded - chosen) and bool(is_subset or recorded.isdisjoint(chosen))
+    return len(cohort - chosen) > (0 if is_subset else len(cohort) / 2)
+
+
+def _gathered(plan: Plan, stage: Stage) -> list[str]:
+    """The sessions in the table that this stage last wrote."""
+    manifest = read_manifest(plan.output_dir, stage.name, "cohort")
+    table = manifest and manifest.outputs.get("features")
+    if not table or not (sidecar := table.with_suffix(".json")).exists():
+        return []
+    rows = read_json(sidecar)["Rows"]
+    return [Session(row["participant_id"], row.get("session_id")).label for row in rows]
 
 
 def _asks_for_a_model(arguments: Namespace) -> bool:

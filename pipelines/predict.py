@@ -4,10 +4,14 @@ from argparse import Namespace
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
+
 from neurosieve.interfaces.files import write_json
 from neurosieve.interfaces.freesurfer.cohort import is_freesurfer_output
 from neurosieve.interfaces.learning.inputs import Inputs, read_inputs
 from neurosieve.interfaces.learning.model_file import load_model
+from neurosieve.interfaces.numbers import MISSING_CODES, is_beyond
 from neurosieve.interfaces.participants import exclusions_of, join_participants, read_participants
 from neurosieve.interfaces.reports.page import SIMULATED
 from neurosieve.interfaces.tables import squash, write_table
@@ -41,6 +45,7 @@ def predict(arguments: Namespace) -> int:
             inputs.exclusions += [one for _, unmatched in joined for one in unmatched]
         _claim_covariates(model, inputs)
         _spell_as_trained(model, inputs)
+        _drop_missing_codes(model, inputs)
         scores = model.predict(inputs.features)
         unscored = scores["score"].isna()
         exclusions = inputs.exclusions + exclusions_of(scores[unscored], "has no features")
@@ -54,7 +59,7 @@ def predict(arguments: Namespace) -> int:
             "n": scores["participant_id"][~unscored].nunique(),
             "simulated": simulated,
             "exclusions": exclusions,
-            "notes": model.caveats(inputs.features),
+            "notes": inputs.notes + model.caveats(inputs.features),
         }
         write_json(staging / "predictions.json", sidecar)
     for line in [SIMULATED] * simulated + sidecar["notes"]:
@@ -75,6 +80,19 @@ def _spell_as_trained(model: TrainedModel, inputs: Inputs) -> None:
         absent = {squash(name): name for name in lacking if spellings[squash(name)] == 1}
         names = (n if n in known else absent.pop(squash(n), n) for n in features.names)
         inputs.features[index] = replace(features, names=tuple(names))
+
+
+def _drop_missing_codes(model: TrainedModel, inputs: Inputs) -> None:
+    """A few new rows cannot show that 9999 is a code, but the training rows can."""
+    for index, (schema, features) in enumerate(zip(model.schemas, inputs.features, strict=False)):
+        if schema.usual is not None and features.kind == "table":
+            means, deviations = schema.usual
+            largest = pd.Series(np.abs(means) + 3 * deviations, schema.names)
+            coded = np.isin(features.values, MISSING_CODES)
+            coded &= is_beyond(features.values, largest.reindex(features.names).to_numpy())
+            inputs.features[index] = replace(
+                features, values=np.where(coded, np.nan, features.values)
+            )
 
 
 def _claim_covariates(model: TrainedModel, inputs: Inputs) -> None:

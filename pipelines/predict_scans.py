@@ -41,11 +41,11 @@ def extract_features(
     settings = model_settings(model, arguments, state)
     dataset = selected_dataset(root, arguments, [settings])
     context = Context(settings, dataset, output_dir)
-    _check_covariates(model, context)
     planned = {stage.name: stage for stage in study_stages(context)}
     names = model.provenance["feature_stages"]
     if any(name not in planned for name in names):
         raise InputError(f"{root} has no scans that give the model's features ({listed(names)}).")
+    _check_covariates(model, context)
     stages = [
         _within(planned[name], schema.layout, state) if schema.layout else planned[name]
         for name, schema in zip(names, model.schemas, strict=True)

@@ -1,5 +1,6 @@
 """`neurosieve reproduce`: a paper's own procedure, beside its figures and the valid ones."""
 
+import re
 from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
@@ -18,6 +19,7 @@ from neurosieve.interfaces.participants import ID_COLUMNS, id_key, read_exclusio
 from neurosieve.interfaces.reports.page import SIMULATED
 from neurosieve.interfaces.reports.reproduction import metric_rows, write_reproduction
 from neurosieve.interfaces.spm.runtime import find_spm
+from neurosieve.interfaces.tables import read_text
 from neurosieve.methods.errors import InputError, listed
 from neurosieve.methods.subregions.names import FREESURFER_FEATURES
 from neurosieve.methods.validation.settings import LearningSettings
@@ -25,7 +27,7 @@ from neurosieve.pipelines.console import progress, say
 from neurosieve.pipelines.inputs import cobre
 from neurosieve.pipelines.options import flatten
 from neurosieve.pipelines.papers import Paper, paper_of
-from neurosieve.pipelines.plan import study_settings, usual_target
+from neurosieve.pipelines.plan import displaces_cohort, study_settings, usual_target
 from neurosieve.pipelines.result_folder import publishing
 from neurosieve.pipelines.run import execute, runnable_plan
 from neurosieve.pipelines.settings import StudySettings, load_study
@@ -98,6 +100,8 @@ def _from_scans(arguments: Namespace, settings: StudySettings, paper: Paper) -> 
     ((name, stages),) = plan.studies.items()
     if f"{name}.main" not in {stage.name for stage in stages}:
         raise InputError(_NO_TARGET)
+    if displaces_cohort(plan, plan.stages, arguments):
+        raise InputError(f"{arguments.out} holds another cohort's results. Choose a new folder.")
     scheduler = execute(plan, arguments)
     status = summarise(plan, scheduler.finished, scheduler.reused)
     if not scheduler.finished[f"{name}.main", None].usable:
@@ -113,7 +117,9 @@ def _from_scans(arguments: Namespace, settings: StudySettings, paper: Paper) -> 
 
 
 def _from_features(arguments: Namespace, settings: StudySettings, paper: Paper) -> Outcome:
-    inputs = read_inputs([arguments.input], arguments.participants)
+    inputs = read_inputs(
+        [arguments.input], arguments.participants, settings.learning.ignore_columns
+    )
     _select_rows(inputs, arguments, settings.exclude)
     inputs.claim_confounds(settings.learning.keep_columns)
     features = inputs.features[0]
@@ -158,7 +164,12 @@ def _select_rows(inputs: Inputs, arguments: Namespace, exclusion_list: Path | No
     people = rows["participant_id"]
     scans = rows.filter(ID_COLUMNS).apply(lambda ids: "_".join(ids.dropna()), axis=1)
     known = [*(one["participant_id"] for one in inputs.exclusions), *scans, *people]
-    left_out = read_exclusion_list(exclusion_list, known) if exclusion_list else {}
+    left_out = {}
+    if exclusion_list is not None:
+        # The files on the list were left out when the table was made.
+        files = re.findall(r'[^\s/",;]+\.nii(?:\.gz)?', read_text(exclusion_list))
+        reasons = read_exclusion_list(exclusion_list, [*files, *known])
+        left_out = {name: why for name, why in reasons.items() if name not in files}
     inputs.exclusions += as_exclusions(left_out)
     kept = ~people.isin(left_out) & ~scans.isin(left_out)
     for column, prefix, labels in (

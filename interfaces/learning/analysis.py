@@ -75,7 +75,7 @@ def run_analysis(
         analysis.negative,
         continuous=analysis.continuous,
     )
-    cohort.notes.extend(inputs.notes)
+    cohort.notes.extend(dict.fromkeys(inputs.notes))
     cohort.notes.extend(
         f"The tables disagree on {name}: {listed(differing, 5)}. The participants table counts,"
         " or else the first."

@@ -17,6 +17,7 @@ from neurosieve.interfaces.participants import (
     find_column,
     id_key,
     join_participants,
+    notes_on,
     read_participants,
     without_features,
 )
@@ -41,6 +42,7 @@ class Inputs:
 
     def join(self, participants: pd.DataFrame) -> None:
         """Give each row its person's columns, and list whoever is on one side only."""
+        self.notes += notes_on(participants)
         ids = [person for one in self.features for person in one.rows["participant_id"]]
         explained = [exclusion["participant_id"] for exclusion in self.exclusions]
         joined = [join_participants(features, participants) for features in self.features]
@@ -77,7 +79,7 @@ class Inputs:
                 self.claim_if_present(name, "is a confound")
 
     def ignore(self, pattern: str) -> None:
-        names = [name for name in self.headers if fnmatchcase(name.casefold(), pattern.casefold())]
+        names = [name for name in self.headers if _matches(name, pattern)]
         if not names and "*" in pattern:
             raise InputError(f"No column matches {pattern!r} of ignore_columns.")
         ignored = set(names or [self.spelling(pattern)])
@@ -96,6 +98,10 @@ class Inputs:
             self.claim(name, role)
 
 
+def _matches(name: str, pattern: str) -> bool:
+    return fnmatchcase(name.casefold(), pattern.casefold())
+
+
 def _columns(features: FeatureSet) -> tuple[str, ...]:
     return features.names if features.kind == "table" else ()
 
@@ -112,13 +118,20 @@ def _move_to_rows(features: FeatureSet, names: Collection[str]) -> FeatureSet:
     )
 
 
-def read_inputs(paths: Sequence[Path], participants: Path | None = None) -> Inputs:
-    """Tables, saved voxel or covariance sets, or FreeSurfer's output, which makes one set."""
+def read_inputs(
+    paths: Sequence[Path], participants: Path | None = None, ignored: Collection[str] = ()
+) -> Inputs:
+    """Tables, saved voxel or covariance sets, or FreeSurfer's output, which makes one set.
+
+    Columns that match an `ignored` pattern may hold anything.
+    """
     inputs = Inputs([])
     freesurfer = freesurfer_outputs(paths)
     for path in paths:
         if path not in freesurfer:
-            features = load_features(path) if path.suffix == ".npy" else _read_table(path, inputs)
+            features = (
+                load_features(path) if path.suffix == ".npy" else _read_table(path, inputs, ignored)
+            )
             inputs.features.append(features)
         elif path == freesurfer[0]:
             features, faults = import_cohort(freesurfer)
@@ -135,12 +148,15 @@ def as_exclusions(reasons: dict[str, str]) -> list[Exclusion]:
     return [{"participant_id": person, "reason": reason} for person, reason in reasons.items()]
 
 
-def _read_table(path: Path, inputs: Inputs) -> FeatureSet:
+def _read_table(path: Path, inputs: Inputs, ignored: Collection[str]) -> FeatureSet:
     inputs.tables.append(table := read_participants(path))
+    inputs.notes += notes_on(table)
     numbers = table.select_dtypes("number").drop(columns=list(ID_COLUMNS), errors="ignore")
     rows = table.drop(columns=numbers.columns)
     for name in rows.columns.difference(ID_COLUMNS, sort=False):
-        inputs.excluded_columns[find_column(rows, name)] = "holds text"
+        if not any(_matches(name, pattern) for pattern in ignored):
+            find_column(rows, name)
+        inputs.excluded_columns[name] = "holds text"
     features = FeatureSet(numbers.to_numpy(float), rows, tuple(numbers.columns))
     sidecar = read_json(beside) if (beside := path.with_suffix(".json")).is_file() else {}
     if sidecar.get("Rows"):

@@ -48,6 +48,8 @@ def make_cohort(
     continuous: bool = False,
 ) -> Cohort:
     """`column` and the covariates are columns of the feature sets' `rows`."""
+    if not all(one.values.shape[1] for one in features):
+        raise InputError("No column is left to serve as a feature.")
     rows, positions = align(features)
     lacking = pd.Series("has no features, or not those of every set", index=rows.index)
     lacking = lacking[(positions < 0).any(axis=0)]
@@ -71,7 +73,7 @@ def make_cohort(
     optional = [name for name in settings.optional_covariates if name in present]
     covariates = coding_of(rows, _checked(rows, [*settings.covariates, *optional], target))
     _checked(rows, settings.baseline_columns, target)
-    people, notes = number_people(rows, sets, None if continuous else values)
+    people, notes = number_people(rows, sets, None if continuous else values, settings.join_visits)
     notes += [note for one in sets for note in _doubts(one, values, settings.keep_columns)]
     notes += [
         f"{name} is missing in {counted(count, 'row')}; the training fold's mean stands in."
@@ -88,7 +90,9 @@ def make_cohort(
     )
     if sample.site_count < 2 and (settings.cv == "site" or settings.harmonisation != "none"):
         raise InputError("Leave-site-out and ComBat need a `site` column with two or more sites.")
-    confounds = confounds_among(present)
+    confounds = confounds_among(
+        [n for n in present if n in ("age", "sex") or pd.api.types.is_numeric_dtype(rows[n])]
+    )
     return Cohort(sample, rows, target, covariates, confounds, exclusions, excluded_columns, notes)
 
 

@@ -17,20 +17,22 @@ _PERSON_COLUMN = re.compile(
     r"(?i)(src[\W_]*)?(participant|subject|subj|sub|patient|person)[\W_]*(id|no|number|code|key)?"
     r"|ursi|guid|rid|ptid|mrn"
 )
-_BIDS_ENTITIES = r"(?<=.)(_(ses|run|acq|rec|task|dir|echo)-[a-z0-9]+)+$"
-_ENDING = r"(.+?)([-_. ][^-_. ]+|(?<=\d)[a-z]+\d?|)$"
+_BIDS_ENTITIES = r"(?<=.)_(ses|run|acq|rec|task|dir|echo)-[a-z0-9]+"
+_ENDING = r"(.+?)([-_. ][^-_. ]+|(?<=\d)[a-z]+\d*|)$"
+_NUMBERED_VISIT = r"[-_. ]?(v|visit|tp|mr|ses|session|scan|wk|week)\d+"
 _DATE = r"[-_. ](19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d$"
 
 Pairs = Iterator[tuple[int, int]]
 
 
 def number_people(
-    rows: pd.DataFrame, sets: Sequence[FeatureSet], classes: Array | None
+    rows: pd.DataFrame, sets: Sequence[FeatureSet], classes: Array | None, by_id: bool
 ) -> tuple[Array, list[str]]:
     """Each row's person, numbered from 0, and a note on each kind of ID that was joined."""
     ids = rows["participant_id"].to_numpy()
     people, notes = pd.factorize(ids)[0], []
-    for evidence, pairs in _evidence(rows, sets, classes):
+    copies = [("have identical features", _identical_rows(features)) for features in sets]
+    for evidence, pairs in (*copies, *(_visits(rows, classes) if by_id else ())):
         joined = []
         for first, second in pairs:
             kept, merged = sorted(people[[first, second]])
@@ -42,13 +44,9 @@ def number_people(
     return pd.factorize(people)[0], notes
 
 
-def _evidence(
-    rows: pd.DataFrame, sets: Sequence[FeatureSet], classes: Array | None
-) -> Iterator[tuple[str, Pairs]]:
-    for features in sets:
-        yield "have identical features", _identical_rows(features)
-    # Each group may be numbered from 1, so a shared number alone does not make one person.
-    traits = rows.filter(["sex"]).assign(side=0 if classes is None else classes)
+def _visits(rows: pd.DataFrame, classes: Array | None) -> Iterator[tuple[str, Pairs]]:
+    # Each group or site may be numbered from 1, so a shared number alone is not one person.
+    traits = rows.filter(["sex", "site"]).assign(side=0 if classes is None else classes)
     for name in filter(_PERSON_COLUMN.fullmatch, rows.columns.drop("participant_id")):
         if rows[name].nunique() >= _FEWEST_PEOPLE:
             yield f"have one {name}", _sharing(rows[name], traits)
@@ -62,11 +60,16 @@ def _stems(ids: pd.Series) -> Iterator[pd.Series]:
     parts = ids.str.partition(".long.")
     yield parts[2].where(parts[2] != "")
     yield (scans := parts[0].str.replace(_BIDS_ENTITIES, "", regex=True))
+    parts = scans.str.extract(_ENDING)
+    if parts[1].nunique() == 1:
+        scans = parts[0]  # Such as the _T1w of every file's name.
     parts = scans.str.replace(_DATE, "_date", regex=True).str.extract(_ENDING)
-    # A visit's ending follows many stems, and there are few of them. Serial numbers are many.
-    stems_before = parts[parts[1] != ""].groupby(1)[0].nunique()
-    if len(visits := stems_before.index[stems_before >= _FEWEST_PEOPLE]) <= _MOST_VISITS:
-        yield parts[0].where(parts[1].isin(visits), scans)
+    stems, endings = parts[0], parts[1]
+    # A visit's ending follows many stems, and a stem has few. A site has many serial numbers.
+    common = (endings != "") & (stems.groupby(endings).transform("nunique") >= _FEWEST_PEOPLE)
+    few = endings[stems.isin(stems[common])].nunique() <= _MOST_VISITS
+    named = endings.str.fullmatch(_NUMBERED_VISIT) & (stems[common].nunique() >= _FEWEST_PEOPLE)
+    yield stems.where(named | (common & few), scans)
 
 
 def _sharing(labels: pd.Series, traits: pd.DataFrame) -> Pairs:

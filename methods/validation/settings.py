@@ -39,6 +39,8 @@ class LearningSettings(Settings):
     """The k of k-fold."""
     repeats: int = Field(default=1, ge=1, le=1000)
     """How many times k-fold is repeated on a new shuffle."""
+    join_visits: bool = True
+    """Whether IDs that look like one person's visits, such as P01_BL and P01_FU, share a fold."""
     permutations: int = Field(default=0, ge=0, le=100_000)
     """How many times the whole procedure is rerun on permuted targets."""
     statistic: Literal["balanced_accuracy", "accuracy", "auc"] = "balanced_accuracy"

@@ -173,14 +173,15 @@ class TrainedModel:
         if (schema := self.covariate_schema) is None:
             return
         for column, name in enumerate(schema.names):
-            # Categories have no unit, and one person may well move five times as much as most.
-            if name in self.covariates and name != "mean_fd":
-                given = covariates[:, [column]]
-                if schema.outliers(given, np.array([column]), _FACTOR_OF_A_UNIT).mean() > 0.5:
-                    raise InputError(
-                        f"Here {name} is about {np.nanmedian(given):.3g}, many times more or less"
-                        " than in training. Check its unit."
-                    )
+            given = covariates[:, [column]]
+            # Yes or no has no unit, and one person may well move five times as much as most.
+            if name == "mean_fd" or np.isin(np.nan_to_num(given), (0, 1)).all():
+                continue
+            if schema.outliers(given, np.array([column]), _FACTOR_OF_A_UNIT).mean() > 0.5:
+                raise InputError(
+                    f"Here {name} is about {np.nanmedian(given):.3g}, many times more or less than"
+                    " in training. Check its unit."
+                )
 
     def _score(self, features: list[FeatureSet], sites: Array, covariates: Array) -> Array:
         """For sets with the same rows. A row without any of the model's features scores NaN."""

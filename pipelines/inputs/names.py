@@ -5,22 +5,25 @@ would write over another person's files.
 """
 
 import re
+from collections.abc import Sequence
 
 from neurosieve.methods.errors import InputError, listed
-from neurosieve.pipelines.inputs.dataset import Session
+from neurosieve.pipelines.inputs.dataset import Scan, Session
 
 _LABEL = re.compile(r"(sub|ses)-[a-zA-Z0-9+]+")
 _RUN_NAME = re.compile(r"((sub|ses|task|acq|ce|rec|dir|part)-[a-zA-Z0-9+]+_|(run|echo)-\d+_)+bold")
 
 
-def check_names(session: Session) -> None:
+def check_labels(session: Session) -> None:
     for label in session.ids.values():
         if not _LABEL.fullmatch(label):
             raise InputError(
                 f"A {label[:4]} label may hold only the letters A to Z and digits, as BIDS says."
                 " Rename the folder and its files."
             )
-    scans = [*filter(None, [session.t1w]), *session.bold, *session.dwi, *session.fa]
+
+
+def check_ownership(session: Session, scans: Sequence[Scan]) -> None:
     for scan in scans:
         if f"sub-{scan.entities.get('sub')}" != session.participant_id:
             raise InputError(f"{scan.path.name} is in the folder of {session.participant_id}.")

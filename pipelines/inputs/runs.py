@@ -29,5 +29,14 @@ def sound_runs(
     return sound, [f"Left out: {fault}" for fault in faults.values()]
 
 
+def is_one_volume(scan: Scan) -> bool:
+    """Such as a reversed b=0 for distortion correction, or the scanner's ADC map."""
+    try:
+        open_scan(scan.path, ndim=3)
+    except InputError:
+        return False
+    return True
+
+
 def _volumes(scan: Scan) -> int:
-    return int(open_scan(scan.path, ndim=4)[0].shape[3])
+    return 1 if is_one_volume(scan) else int(open_scan(scan.path, ndim=4)[0].shape[3])

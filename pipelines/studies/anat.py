@@ -8,6 +8,7 @@ from nibabel.affines import voxel_sizes
 from neurosieve.methods.errors import InputError
 from neurosieve.methods.images import open_scan, require_complete
 from neurosieve.pipelines.inputs.dataset import Session
+from neurosieve.pipelines.inputs.names import check_ownership
 from neurosieve.pipelines.stages.stage import Outputs, Stage
 from neurosieve.pipelines.studies.context import Context
 
@@ -46,6 +47,7 @@ def t1w_of(session: Session) -> Path:
 def check_t1w(session: Session) -> list[str]:
     """Refuse, without reading its voxels, a scan that is incomplete or cannot hold a head."""
     path = t1w_of(session)
+    check_ownership(session, session.scans["T1w"][:1])
     image, affine = open_scan(path, ndim=3)
     require_complete(image, path)
     spacing = voxel_sizes(affine)

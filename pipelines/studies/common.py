@@ -34,6 +34,9 @@ def exclusions(context: Context, job: Job) -> dict[str, str]:
     given = {session for stage in job.stage.upstream for session in stage.sessions or ()}
     present = {session.participant_id for session in given - lost.keys()}
     reasons = {s.participant_id: "No scan for this study." for s in context.sessions}
+    for name, why in context.exclusion_list.items():
+        if (person := name.partition("_")[0]) in reasons:
+            reasons[person] = f"No scan for this study, without {name}. {why}"
     for causes in (context.left_out, lost):
         reasons |= {session.participant_id: why for session, why in reversed(causes.items())}
     return {person: why for person, why in reasons.items() if person not in present}

@@ -45,9 +45,13 @@ class Context:
         return contrast
 
     @cached_property
+    def exclusion_list(self) -> dict[str, str]:
+        return excluded_names(self.settings.exclude, self.dataset.root)
+
+    @cached_property
     def left_out(self) -> dict[Session, str]:
         """The reason for each selected session that the exclusion list names, or whose person."""
-        reasons = excluded_names(self.settings.exclude, self.dataset.root)
+        reasons = self.exclusion_list
         return {
             session: reason
             for session in self.dataset.sessions

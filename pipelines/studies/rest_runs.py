@@ -14,7 +14,7 @@ from neurosieve.methods.images import open_scan
 from neurosieve.methods.rest.settings import RestSettings
 from neurosieve.methods.rest.timing import check_run
 from neurosieve.pipelines.inputs.dataset import Dataset, Scan, Session, index_dataset
-from neurosieve.pipelines.inputs.names import is_bids_run
+from neurosieve.pipelines.inputs.names import check_ownership, is_bids_run
 from neurosieve.pipelines.inputs.runs import sound_runs
 
 _MNI_SPACES = ("MNI152NLin6Asym", "MNI152NLin2009cAsym", "MNI152Lin")
@@ -51,6 +51,7 @@ class RawRuns:
         return max(2.0, round(0.5 + 8 * largest / 1e9, 1))
 
     def of(self, session: Session) -> Runs:
+        check_ownership(session, session.bold)
         for scan in session.bold:
             if "space" in scan.entities or scan.entities.get("desc") == "preproc":
                 raise InputError(
@@ -103,6 +104,7 @@ class FmriprepRuns(RawRuns):
         return space
 
     def of(self, session: Session) -> Runs:
+        check_ownership(session, session.bold)
         found = Runs(space=self._space)
         scans = []
         for key, raw in {acquisition(scan.entities): scan for scan in session.bold}.items():

@@ -6,10 +6,11 @@ from typing import Any
 from neurosieve.methods.atlas import read_atlas
 from neurosieve.methods.diffusion.runs import DwiRun, choose_runs
 from neurosieve.methods.diffusion.settings import MEASURES, DiffusionSettings
-from neurosieve.methods.errors import InputError, listed
+from neurosieve.methods.errors import listed
 from neurosieve.methods.images import open_scan, require_complete
 from neurosieve.pipelines.inputs.dataset import Scan, Session
-from neurosieve.pipelines.inputs.runs import sound_runs
+from neurosieve.pipelines.inputs.names import check_ownership
+from neurosieve.pipelines.inputs.runs import is_one_volume, sound_runs
 from neurosieve.pipelines.stages.stage import Job, Stage
 from neurosieve.pipelines.studies.anat import one_session_each
 from neurosieve.pipelines.studies.context import Context
@@ -111,18 +112,9 @@ def _run(scan: Scan) -> DwiRun:
     return run
 
 
-def _is_one_volume(scan: Scan) -> bool:
-    """Such as a reversed b=0 for distortion correction, or the scanner's ADC map."""
-    try:
-        open_scan(scan.path, ndim=3)
-    except InputError:
-        return False
-    return True
-
-
 def _chosen_runs(session: Session) -> tuple[list[DwiRun], list[str]]:
     """The runs to use, and a note on each of the others."""
-    single = [scan for scan in session.dwi if _is_one_volume(scan)]
+    single = [scan for scan in session.dwi if is_one_volume(scan)]
     sound, notes = sound_runs([s for s in session.dwi if s not in single] or single, _run)
     runs = choose_runs(list(sound.values()))
     if len(runs) > 1:
@@ -137,6 +129,7 @@ def _chosen_runs(session: Session) -> tuple[list[DwiRun], list[str]]:
 
 
 def _check(session: Session) -> list[str]:
+    check_ownership(session, session.dwi or _fa_maps(session)[:1])
     if not session.dwi:
         first, *others = _fa_maps(session)
         require_complete(open_scan(first.path, ndim=3)[0], first.path)

@@ -10,6 +10,7 @@ from neurosieve.interfaces.participants import (
     first_sessions,
     join_participants,
     match_rows,
+    notes_on,
     read_participants,
     without_features,
 )
@@ -223,7 +224,9 @@ def test_excels_error_cells_are_missing(tmp_path):
         (range(20, 60), 999, True),
         (range(8, 20), 99, True),
         ([4000, 4500], -999, True),
-        (range(60, 90), 99, False),
+        (range(1, 48), 99, False),
+        ([1, 2] * 9, 99, True),
+        ([1, 2] * 9 + [99] * 8, 99, False),
         (range(900, 1100, 10), 999, False),
         (range(-2000, 2000, 100), -999, False),
         ([10, 40], 99, False),
@@ -231,8 +234,9 @@ def test_excels_error_cells_are_missing(tmp_path):
 )
 def test_a_missing_code_is_told_from_a_value(tmp_path, others, cell, is_code):
     rows = "".join(f"s{n},{value}\n" for n, value in enumerate([cell, *others]))
-    found = read_participants(saved(tmp_path, f"id,x\n{rows}"))["x"]
-    np.testing.assert_array_equal(found, [np.nan if is_code else cell, *others])
+    table = read_participants(saved(tmp_path, f"id,x\n{rows}"))
+    np.testing.assert_array_equal(table["x"], [np.nan if is_code else cell, *others])
+    assert [f"{cell} in x" in note for note in notes_on(table)] == [True] * is_code
 
 
 @pytest.mark.parametrize("name", ["Measure:volume", "lh.aparc.a2009s.thickness", "record_id"])
@@ -245,3 +249,5 @@ def test_a_session_in_an_id_becomes_a_column(tmp_path):
     table = read_participants(saved(tmp_path, "id,x\nsub-1_ses-a,1\nsub-1_ses-b,2\nsub-2,3\n"))
     assert table["participant_id"].tolist() == ["sub-1", "sub-1", "sub-2"]
     assert table["session_id"].dropna().tolist() == ["ses-a", "ses-b"]
+    other = read_participants(saved(tmp_path, "id,visit\nsub-1_ses-b,2\n"))
+    assert match_rows(other, table).tolist() == [1]

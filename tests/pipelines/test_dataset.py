@@ -4,6 +4,8 @@ import tarfile
 import pytest
 from bids import BIDSLayout
 
+from neurosieve.interfaces.files import write_json
+from neurosieve.interfaces.participants import split_name
 from neurosieve.methods.errors import InputError
 from neurosieve.pipelines.cli import main, parse
 from neurosieve.pipelines.inputs.dataset import index_dataset
@@ -71,13 +73,16 @@ def test_the_exclusion_list_names_people_sessions_and_files(tmp_path):
         (["sub-7"], [], False),
         (["sub-1_ses-b"], ["--session-label", "b"], True),
         (["sub-1_ses-a", "sub-7"], [], True),
+        (["sub-1_ses-a", "sub-7", "sub-8"], [], False),
     ],
 )
 def test_a_part_never_replaces_the_cohorts_table(tmp_path, recorded, options, gathers):
     dataset_of(tmp_path, *(f"sub-1/ses-{s}/anat/sub-1_ses-{s}_T1w.nii" for s in "ab"))
     out = tmp_path / "derivatives"
-    for stage, label in (("features-subfields", "cohort"), *(("segment", one) for one in recorded)):
-        write_manifest(out, stage, label, Manifest("done"))
+    rows = [split_name(label) for label in recorded]
+    write_json(out / "table.json", {"Rows": rows})
+    manifest = Manifest("done", outputs={"features": out / "table.tsv"})
+    write_manifest(out, "features-subfields", "cohort", manifest)
     request = parse(["check", str(tmp_path), "--study", "subfields-sbe-svm", *options])
     assert any(stage.gathers for stage in make_plan(request, out, "participant").stages) == gathers
 

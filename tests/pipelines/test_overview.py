@@ -8,6 +8,7 @@ from neurosieve.pipelines.check import say_grouped
 from neurosieve.pipelines.cli import main
 from neurosieve.pipelines.inputs.dataset import Session, index_dataset
 from neurosieve.pipelines.inputs.selection import select
+from neurosieve.pipelines.outdated import still_true
 from neurosieve.pipelines.overview import write_overview
 from neurosieve.pipelines.plan import Plan
 from neurosieve.pipelines.stages.fingerprint import Fingerprints
@@ -45,6 +46,17 @@ def test_earlier_runs_still_count_after_the_folders_have_moved(root):
 def test_an_earlier_job_whose_files_have_changed_does_not_count(root, changed):
     (root / changed).write_text("other")
     assert people_with_volumes(root) == ["sub-2"]
+
+
+@pytest.mark.parametrize("changed", ["out", "copy"])
+def test_a_copied_folder_is_judged_by_its_own_files(root, changed):
+    out, prints = root / "out", Fingerprints({})
+    files = {"sub-2/result": prints.file(out / "sub-2/result")}
+    prints.file(out / "sub-1/result")
+    shutil.copytree(out, root / "copy")
+    (root / changed / "sub-1/result").write_text("other")
+    manifest = Manifest("done", "", {}, files, prints.stamps)
+    assert still_true(manifest, root / "copy") == (changed == "out")
 
 
 def test_a_subjects_page_keeps_the_titles_of_an_earlier_runs_stages(root):

@@ -71,6 +71,8 @@ def test_sparse_and_whole_noise_stays(simulate, seed):
         (["sub-{:02}_run-1", "sub-{:02}_acq-fast_run-2"], 18),
         (["P{:03}_BL", "P{:03}_FU"], 18),
         (["sub-{:03}", "sub-{:03}_2"], 18),
+        (["sub-{:02}_ses-1_T1w", "sub-{:02}_ses-2_T1w"], 18),
+        (["P{:02}_BL_T1", "P{:02}_FU_T1"], 18),
         (["P{:03}a", "P{:03}b"], 18),
         (["P{0:03}_202001{0:02}", "P{0:03}_2021-03-{0:02}"], 18),
         (["a{0}.long.P{0}", "b{0}.long.P{0}"], 18),
@@ -85,6 +87,22 @@ def test_visits_under_their_own_ids_are_one_person(simulate, forms, people):
     cohort = make_cohort([features], "group", DEFAULTS)
     np.testing.assert_array_equal(cohort.sample.people, np.arange(36) % people)
     assert len(cohort.notes) == (people == 18)
+
+
+@pytest.mark.parametrize(
+    ("ids", "sites", "people"),
+    [
+        ([f"P{n}_V{visit}" for n in range(6) for visit in range(12)], "a", 12),
+        ([f"site{n % 5}_{n // 5 + (n > 29) * 100}" for n in range(72)], "a", 72),
+        ([f"{n // 6:03}_{'xyzuvw'[n % 6]}" for n in range(72)], "abcdef", 72),
+    ],
+)
+def test_many_visits_are_told_from_a_sites_serial_numbers(simulate, ids, sites, people):
+    features = simulate(n=72)
+    features.rows["participant_id"], features.rows["site"] = ids, np.resize(list(sites), 72)
+    assert make_cohort([features], "group", DEFAULTS).sample.people.max() + 1 == people
+    apart = make_cohort([features], "group", LearningSettings(join_visits=False))
+    assert apart.sample.people.max() == 71
 
 
 def test_a_second_id_joins_rows_but_not_groups_that_are_each_numbered_from_one(simulate):

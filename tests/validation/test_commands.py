@@ -273,6 +273,7 @@ def test_head_size_and_named_columns_are_not_features(cli, table, results):
     left_out = {"group", "sex", "eTIV", "PANSS_pos", "PANSS_neg", "Scanner", "x3"}
     assert set(results()["excluded_columns"]) == left_out
     assert results()["baselines"]["confounds"]["columns"] == ["sex", "eTIV"]
+    assert "No column is left" in cli(f"{CLASSIFY} --set ignore_columns=[x*,panss*]", status=2)
     assert "No column matches" in cli(f"{CLASSIFY} --set ignore_columns=sans*", status=2)
 
 
@@ -296,6 +297,8 @@ def test_predict_refuses_other_units_and_names_what_it_fills_in(cli, table):
     table.to_csv("new.csv", index=False)
     said = cli("predict out new.csv --out new")
     assert "age is missing for sub-01" in said and "of sub-02 are unlike any" in said
+    table[:3].assign(x1=[4000, 99999, 4100]).to_csv("new.csv", index=False)
+    assert "x1 are missing in 1 of 3" in cli("predict out new.csv --out new")
     table.assign(age=12 * table["age"]).to_csv("new.csv", index=False)
     assert "Here age is about" in cli("predict out new.csv --out new", status=2)
     table.loc[:, "x0":] /= 1000
