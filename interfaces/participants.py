@@ -23,7 +23,6 @@ from neurosieve.interfaces.tables import (
     SESSION_NAMES,
     is_identifier,
     read_table,
-    read_text,
     squash,
 )
 from neurosieve.methods.errors import InputError, listed
@@ -249,22 +248,6 @@ def without_features(table: pd.DataFrame, ids: Iterable[str]) -> list[Exclusion]
     present = set(map(id_key, ids))
     absent = table[~table["participant_id"].map(id_key).isin(present)]
     return exclusions_of(absent, "in the participants table, but has no features")
-
-
-def read_exclusion_list(path: Path, ids: Iterable[str]) -> dict[str, str]:
-    """The reason for each of these names that the file lists, one a line."""
-    # `sub-01 ses-2` is a session, not a person with a reason; a file may come with its folders.
-    text = re.sub(r'(?m)^([ \t"]*[^\s,;"#]+)["\t ,;/]+(?=ses-)', r"\1_", read_text(path))
-    text = re.sub(r'(?m)^([ \t"]*)[^\s,;"#]*/(?=\w)', r"\1", text)
-    people = {id_key(label): label for label in ids}
-    lines = re.findall(r'^[ \t"]*([^\s,;"#]+)["\t ,;]*(.*?)["\r ]*$', text, re.M)
-    reasons = {label: reason for label, reason in lines if squash(label) not in ID_NAMES}
-    if unknown := [label for label in reasons if id_key(label) not in people]:
-        raise InputError(f"{path.name} excludes {listed(unknown)}, which the dataset lacks.")
-    return {
-        people[id_key(label)]: "On the exclusion list" + (f": {reason}" if reason else ".")
-        for label, reason in reasons.items()
-    }
 
 
 def first_sessions(features: FeatureSet) -> FeatureSet:

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurosieve.interfaces.exclusion_list import read_exclusion_list
 from neurosieve.interfaces.freesurfer.cohort import is_freesurfer_output
 from neurosieve.interfaces.learning.analysis import Analysis, run_analysis
 from neurosieve.interfaces.learning.inputs import Inputs, as_exclusions, read_inputs
 from neurosieve.interfaces.learning.reading import read_results
 from neurosieve.interfaces.learning.results import RESULT_ENTRIES
-from neurosieve.interfaces.participants import ID_COLUMNS, id_key, read_exclusion_list
+from neurosieve.interfaces.participants import ID_COLUMNS, id_key
 from neurosieve.interfaces.reports.page import SIMULATED
 from neurosieve.interfaces.reports.reproduction import metric_rows, write_reproduction
 from neurosieve.interfaces.spm.runtime import find_spm

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from neurosieve.interfaces.participants import read_exclusion_list
+from neurosieve.interfaces.exclusion_list import read_exclusion_list
 from neurosieve.pipelines.inputs.dataset import index_dataset
 
 
