@@ -2,9 +2,10 @@
 
 import contextlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
-from neurosieve.pipelines.inputs.dataset import index_dataset
+from neurosieve.pipelines.inputs.dataset import Session
 from neurosieve.pipelines.plan import Plan
 from neurosieve.pipelines.stages.fingerprint import Fingerprints
 from neurosieve.pipelines.stages.manifest import (
@@ -18,16 +19,17 @@ from neurosieve.pipelines.stages.stage import Finished
 from neurosieve.pipelines.stages.task import set_aside
 
 
-def clear_outdated(plan: Plan, finished: Finished) -> None:
-    _forget_failures(plan)
+def clear_outdated(plan: Plan, finished: Finished, present: Sequence[Session]) -> None:
+    """`present` are all of the dataset's sessions, selected or not."""
+    _forget_failures(plan, present)
     if plan.level != "participant":
         for study in plan.studies:
             _retire_analyses(plan, study, finished)
 
 
-def _forget_failures(plan: Plan) -> None:
+def _forget_failures(plan: Plan, present: Sequence[Session]) -> None:
     """A session that has been excluded or removed since it failed is no longer a failure."""
-    unselected = set(index_dataset(plan.dataset.root).sessions) - set(plan.dataset.sessions)
+    unselected = set(present) - set(plan.dataset.sessions)
     for stage in plan.stages:
         if stage.sessions is None:
             continue

@@ -4,6 +4,7 @@ They are rebuilt from the manifests after each run, so they also cover earlier r
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -32,8 +33,10 @@ Records = dict[Session, dict[str, Manifest]]
 def write_overview(plan: Plan, finished: Finished) -> None:
     output_dir, simulated = plan.output_dir, plan.dataset.simulated
     with FileLock(output_dir / STATE_FOLDER / "overview.lock"):
-        clear_outdated(plan, finished)
-        records, titles = _records(plan, finished), _titles(plan)
+        # Indexed anew, because another run may have added people since this one was planned.
+        present = index_dataset(plan.dataset.root).sessions
+        clear_outdated(plan, finished, present)
+        records, titles = _records(plan, finished, present), _titles(plan)
         steps = [
             Step(session.ids, stage, titles.get(stage, stage), manifest.outputs, manifest.reason)
             for session, manifests in records.items()
@@ -72,11 +75,11 @@ def _update(path: Path, page: str) -> None:
         write_text(path, page)
 
 
-def _records(plan: Plan, finished: Finished) -> Records:
+def _records(plan: Plan, finished: Finished, present: Sequence[Session]) -> Records:
     planned = [stage.name for stage in plan.stages]
     stages = dict.fromkeys([*planned, *recorded_stages(plan.output_dir)])
     records: Records = defaultdict(dict)
-    for session in index_dataset(plan.dataset.root).sessions:
+    for session in present:
         for stage in stages:
             manifest = finished.get((stage, session))
             if manifest is None:

@@ -54,7 +54,7 @@ def selected_dataset(root: Path, arguments: Namespace, studies: Iterable[StudySe
         arguments.session_label,
         arguments.task_id,
         arguments.bids_filter_file,
-        {name for path in {s.exclude for s in studies} for name in excluded_names(path, root)},
+        {name for path in {s.exclude for s in studies} for name in excluded_names(path, dataset)},
     )
 
 

@@ -1,6 +1,5 @@
 """`neurosieve reproduce`: a paper's own procedure, beside its figures and the valid ones."""
 
-import re
 from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
@@ -20,7 +19,6 @@ from neurosieve.interfaces.participants import ID_COLUMNS, id_key
 from neurosieve.interfaces.reports.page import SIMULATED
 from neurosieve.interfaces.reports.reproduction import metric_rows, write_reproduction
 from neurosieve.interfaces.spm.runtime import find_spm
-from neurosieve.interfaces.tables import read_text
 from neurosieve.methods.errors import InputError, listed
 from neurosieve.methods.subregions.names import FREESURFER_FEATURES
 from neurosieve.methods.validation.settings import LearningSettings
@@ -165,12 +163,8 @@ def _select_rows(inputs: Inputs, arguments: Namespace, exclusion_list: Path | No
     people = rows["participant_id"]
     scans = rows.filter(ID_COLUMNS).apply(lambda ids: "_".join(ids.dropna()), axis=1)
     known = [*(one["participant_id"] for one in inputs.exclusions), *scans, *people]
-    left_out = {}
-    if exclusion_list is not None:
-        # The files on the list were left out when the table was made.
-        files = re.findall(r'[^\s/",;]+\.nii(?:\.gz)?', read_text(exclusion_list))
-        reasons = read_exclusion_list(exclusion_list, [*files, *known])
-        left_out = {name: why for name, why in reasons.items() if name not in files}
+    # The files on the list were left out when the table was made.
+    left_out = read_exclusion_list(exclusion_list, known, skip_files=True) if exclusion_list else {}
     inputs.exclusions += as_exclusions(left_out)
     kept = ~people.isin(left_out) & ~scans.isin(left_out)
     for column, prefix, labels in (

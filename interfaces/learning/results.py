@@ -27,7 +27,7 @@ from neurosieve.methods.validation.cohort import Cohort
 from neurosieve.methods.validation.evaluation import Evaluation
 from neurosieve.methods.validation.sample import encode, site_names
 from neurosieve.methods.validation.settings import LearningSettings
-from neurosieve.methods.validation.trained import Schema, TrainedModel, predicted
+from neurosieve.methods.validation.trained import Schema, TrainedModel, binding, predicted
 
 RESULT_ENTRIES = (
     "figures",
@@ -133,7 +133,7 @@ def _results(
         "exclusions": list(exclusions.values()),
         "excluded_columns": origin.excluded_columns | cohort.excluded_columns,
         "features": [
-            {"kind": one.kind, **Schema.of(one).provenance} for one in cohort.sample.features
+            {"kind": one.kind, **binding(one.provenance)} for one in cohort.sample.features
         ],
         "methods": [
             *filter(None, [origin.methods_text]),

@@ -21,10 +21,15 @@ _FAR_DEVIATIONS = 5
 _FACTOR_OF_A_UNIT = 5
 
 
+def binding(provenance: dict[str, Any]) -> dict[str, Any]:
+    """The part of a provenance that new features must share."""
+    return {key: provenance[key] for key in _MUST_AGREE if key in provenance}
+
+
 def _facts(provenance: dict[str, Any]) -> dict[str, Any]:
     """An engine's revision rises when it measures differently. The first goes unrecorded."""
     facts: dict[str, Any] = {"revision": "1"} if "Engine" in provenance else {}
-    facts |= {key.lower(): provenance[key] for key in _MUST_AGREE if key in provenance}
+    facts |= {key.lower(): value for key, value in binding(provenance).items()}
     settings: dict[str, Any] = facts.pop("measuredwith", {})
     return facts | settings
 
@@ -42,12 +47,13 @@ class Schema:
 
     @classmethod
     def of(cls, features: FeatureSet) -> "Schema":
-        known = {key: features.provenance[key] for key in _MUST_AGREE if key in features.provenance}
         usual = None
         if features.kind == "table":
             means = column_means(features.values)
             usual = np.array([means, np.sqrt(column_means((features.values - means) ** 2))])
-        return cls(features.kind, features.names, features.layout, known, usual)
+        return cls(
+            features.kind, features.names, features.layout, binding(features.provenance), usual
+        )
 
     def outliers(self, values: Array, needed: Array, factor: float = 1) -> Array:
         """The rows whose values mostly lie far from training's, and `factor` times off in size."""

@@ -118,6 +118,8 @@ class Dataset:
     participants: Path | None = None
     notes: tuple[str, ...] = ()
     """Why scans that a user may expect were not selected."""
+    all_sessions: tuple[Session, ...] = ()
+    """As they were indexed, whatever has been selected since."""
 
     @cached_property
     def people(self) -> pd.DataFrame:
@@ -148,7 +150,8 @@ def index_dataset(root: Path) -> Dataset:
             sessions.append(Session(subject.name, None, outside))
         sessions += [Session(subject.name, visit.name, _scans(visit, root)) for visit in visits]
     tables = (root / f"participants.{extension}" for extension in ("tsv", "csv", "xlsx"))
-    return Dataset(root, tuple(sessions), next(filter(Path.exists, tables), None))
+    participants = next(filter(Path.exists, tables), None)
+    return Dataset(root, tuple(sessions), participants, all_sessions=tuple(sessions))
 
 
 def _scans(folder: Path, root: Path) -> dict[str, tuple[Scan, ...]]:

@@ -46,7 +46,7 @@ class Context:
 
     @cached_property
     def exclusion_list(self) -> dict[str, str]:
-        return excluded_names(self.settings.exclude, self.dataset.root)
+        return excluded_names(self.settings.exclude, self.dataset)
 
     @cached_property
     def left_out(self) -> dict[Session, str]:

@@ -8,7 +8,7 @@ from typing import Any
 from neurosieve.interfaces.participants import find_column, id_key
 from neurosieve.methods.errors import InputError, listed
 from neurosieve.methods.rest.response import reduction_rate
-from neurosieve.pipelines.inputs.dataset import Session, index_dataset
+from neurosieve.pipelines.inputs.dataset import Session
 from neurosieve.pipelines.stages.stage import Job, Stage
 from neurosieve.pipelines.studies.common import analysis_stage
 from neurosieve.pipelines.studies.context import Context, Contrast
@@ -147,7 +147,7 @@ def _rows(context: Context, scores: Scores) -> list[dict[str, Any]]:
 
 def _scan_visits(context: Context, visits: tuple[str, str]) -> dict[Session, str]:
     """Which sessions are the baseline and the follow-up scans, whatever was selected."""
-    sessions = index_dataset(context.dataset.root).sessions
+    sessions = context.dataset.all_sessions
     label_of = {session: visit_key(session.session_id or "") for session in sessions}
     labels = sorted(set(label_of.values()) - {""})
     if not labels:

@@ -9,7 +9,7 @@ from typing import Any
 from neurosieve.interfaces.participants import id_key
 from neurosieve.methods.errors import InputError, listed
 from neurosieve.methods.rest.settings import RestSettings
-from neurosieve.pipelines.inputs.dataset import Dataset, Session, index_dataset, parse_name
+from neurosieve.pipelines.inputs.dataset import Dataset, Session, parse_name
 from neurosieve.pipelines.studies.rest_runs import (
     Acquisition,
     RawRuns,
@@ -113,7 +113,7 @@ def _joins(whole: Acquisition, part: Acquisition) -> bool:
 
 def _dpabi_runs(dataset: Dataset, folder: Path) -> dict[Session, Runs]:
     visits = defaultdict(list)
-    for session in index_dataset(dataset.root).sessions:
+    for session in dataset.all_sessions:
         visits[id_key(session.participant_id)].append(session)
     tables: dict[Session, Path] = {}
     # The text first: it holds the same digits as the .mat, which may be of a kind SciPy refuses.

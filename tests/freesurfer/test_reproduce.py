@@ -82,7 +82,7 @@ def test_a_tables_rows_are_chosen_as_scans_are(tmp_path, capsys):
     ids = [f"sub-{n:02}_ses-{visit}" for visit in "ab" for n in range(14)]
     table = pd.DataFrame(values, ids, FREESURFER_FEATURES).assign(group=["SZ", "HC"] * 14)
     table.to_csv(path := tmp_path / "table.csv", index_label="id")
-    (tmp_path / "bad.txt").write_text("03 moved\n")
+    (tmp_path / "bad.txt").write_text("03 moved\nsub-04/anat/sub-04_run-1_T1w.nii.gz\n")
     chosen = ["--session-label", "b", "--participant-label", *(f"{n:02}" for n in range(12))]
     assert reproduce(path, tmp_path / "out", f"exclude={tmp_path / 'bad.txt'}", *chosen) == 0
     folder = tmp_path / "out/group/subfields-sbe-svm"
